@@ -1,0 +1,1 @@
+"""calmon tells a team when its models' probabilities stop being true."""

@@ -1,0 +1,1 @@
+"""Statistics become alerts, and alerts reach Alertmanager."""

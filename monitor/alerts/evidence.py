@@ -1,0 +1,37 @@
+"""What the rules of one task are judged on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from monitor.arrays import Ints, Mask
+from monitor.events import Series
+from monitor.feed.verdict import FeedVerdict
+from monitor.stats.drift import Drift
+from monitor.stats.statistics import Statistics
+
+
+@dataclass(frozen=True, slots=True)
+class WindowEvidence:
+    start: int
+    end: int
+    statistics: Statistics
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """Every array, here and in the statistics, has one element per series. Series only append."""
+
+    now: int
+    series: Sequence[Series]
+    windows: Mapping[str, WindowEvidence]
+    """By name, `all` included. Empty until the task has a clock."""
+    drift: Drift
+    feed: FeedVerdict
+    unsteady: bool
+    """The clock has just leapt or settled panes are still filling, so no rule is judged."""
+    young: bool
+    """The first pane is not yet twice `settle_after` old, so the default rules wait."""
+    newest_prediction: Ints
+    usual_silence: Ints
+    """The longest pause between a series' predictions that was seen twice."""
+    retired: Mask

@@ -1,0 +1,1 @@
+"""Whether the predictions and labels arriving can be trusted as evidence."""

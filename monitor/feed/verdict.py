@@ -1,0 +1,41 @@
+"""What the feed checks conclude about a task."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+FeedStatus = Literal["stale", "labels_missing", "labels_late"]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """A fault of a feed or of the daemon. It is a feed alert for as long as it is found."""
+
+    rule: str
+    severity: str
+    summary: str
+    """A fixed headline."""
+    description: str
+    """The cause, the source, the figures and what to do."""
+
+
+@dataclass(frozen=True, slots=True)
+class Exclusion:
+    """Panes that overlap this stretch of prediction time are in no window."""
+
+    start: int
+    end: int
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class FeedVerdict:
+    status: FeedStatus | None
+    """Under any of these, calibration alerts neither start nor clear."""
+    findings: list[Finding]
+    exclusions: list[Exclusion]
+    coverage: float | None
+    """The share of recently settled predictions that have a label."""
+    match_rate: float | None
+    """The share of recent labels that found a prediction."""
+    late_share: tuple[float | None, float | None]
+    """Per class, the share of labels that came after their pane settled."""

@@ -1,0 +1,1 @@
+"""Predictions meet their labels, whatever the order, in a store on disk."""

@@ -1,0 +1,1 @@
+"""One evaluation of a file or of two arrays."""

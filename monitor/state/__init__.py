@@ -1,0 +1,1 @@
+"""The state directory: one lock, one database, one atomic commit."""

@@ -1,0 +1,1 @@
+"""Calibration statistics, as pure functions of sums."""

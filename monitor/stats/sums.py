@@ -1,0 +1,116 @@
+"""The sums from which every statistic derives. They add and subtract.
+
+A series is a table of `SLOTS` by 5. The first column of a slot counts the rows in it, so a slot
+that empties can be zeroed, and rounding never makes an undefined statistic defined. With
+v = p(1−p) and c = 1−2p, the slots are:
+
+| slot          | rows counted       | then                                                  |
+|---------------|--------------------|-------------------------------------------------------|
+| a fine bin    | in the bin         | Σy, Σp, Σp², Σpy                                      |
+| `ERRORS`      | all                | Σ(y−p)c, squared error, log loss, certain misses      |
+| `VARIANCE`    | with c²v > 0       | Σc²v, Σ abs(c)v, Σc⁴v                                 |
+| `INFORMATION` | with v > 0         | Σv, rows within 0.45–0.55                             |
+| `TRAFFIC`     | labelled or not    | Σp, rows with a label, positives, Σp of rows scored   |
+| a cluster     | in the group       | Σ(y−p)c, Σc²v, Σ(y−p), Σv                             |
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.arrays import Bytes, Floats, Ints
+from monitor.events import CLUSTER_GROUPS
+from monitor.jit import inline, kernel
+from monitor.stats.grid import BINS, EDGES
+
+ERRORS, VARIANCE, INFORMATION, TRAFFIC, FIRST_GROUP = range(BINS, BINS + 5)
+SLOTS = FIRST_GROUP + CLUSTER_GROUPS
+WIDTH = 5
+NO_GROUP = CLUSTER_GROUPS
+_LEAST_LIKELIHOOD = 2.0**-52
+
+
+@dataclass(frozen=True, slots=True)
+class Sums:
+    """The sums of many series."""
+
+    table: Floats
+    """Shape (series, SLOTS, WIDTH)."""
+    extremes: Floats
+    """Shape (series, 2): the least and greatest probability, or +inf and -inf with no rows."""
+
+    @classmethod
+    def empty(cls, series: int) -> "Sums":
+        return cls(np.zeros((series, SLOTS, WIDTH)), np.tile([np.inf, -np.inf], (series, 1)))
+
+    @classmethod
+    def of_rows(cls, count: int, series: Ints, p: Floats, y: Floats, groups: Bytes) -> "Sums":
+        """Sum rows into `count` series. Without a cluster key, every group is `NO_GROUP`."""
+        sums = cls.empty(count)
+        _add_rows(sums.table, sums.extremes, series, p, y, groups)
+        return sums
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def bins(self) -> Floats:
+        return self.table[:, :BINS]
+
+    @property
+    def groups(self) -> Floats:
+        return self.table[:, FIRST_GROUP:]
+
+
+@inline
+def add_to_slot(
+    table: Floats, row: int, slot: int, weight: float, a: float, b: float, c: float, d: float
+) -> None:
+    table[row, slot, 0] += weight
+    table[row, slot, 1] += weight * a
+    table[row, slot, 2] += weight * b
+    table[row, slot, 3] += weight * c
+    table[row, slot, 4] += weight * d
+
+
+@kernel
+def bin_of(p: float) -> int:
+    """A search of fixed length, which compiles without branches to mispredict."""
+    found = 0
+    for step in (256, 128, 64, 32, 16, 8, 4, 2, 1):
+        found += step * (EDGES[min(found + step, BINS)] < p)
+    return found
+
+
+@inline
+def add_row(table: Floats, series: int, p: float, y: float, group: int, weight: float) -> None:
+    """Put one labelled row in, or with a weight of -1 take it out."""
+    v, c, error = p * (1 - p), 1 - 2 * p, y - p
+    likelihood = min(max(p if y else 1 - p, _LEAST_LIKELIHOOD), 1 - _LEAST_LIKELIHOOD)
+    certain_miss = 1.0 if p == 1 - y else 0.0
+    add_to_slot(table, series, bin_of(p), weight, y, p, p * p, p * y)
+    add_to_slot(
+        table, series, ERRORS, weight, error * c, error * error, -math.log(likelihood), certain_miss
+    )
+    if v > 0:
+        add_to_slot(table, series, INFORMATION, weight, v, 1.0 * (0.45 <= p <= 0.55), 0.0, 0.0)
+    if c * c * v > 0:
+        add_to_slot(table, series, VARIANCE, weight, c * c * v, abs(c) * v, c * c * c * c * v, 0.0)
+    if group != NO_GROUP:
+        add_to_slot(table, series, FIRST_GROUP + group, weight, error * c, c * c * v, error, v)
+
+
+@inline
+def widen(extremes: Floats, series: int, p: float) -> None:
+    extremes[series, 0] = min(extremes[series, 0], p)
+    extremes[series, 1] = max(extremes[series, 1], p)
+
+
+@kernel
+def _add_rows(
+    table: Floats, extremes: Floats, series: Ints, p: Floats, y: Floats, groups: Bytes
+) -> None:
+    for row in range(len(p)):
+        add_row(table, series[row], p[row], y[row], groups[row], 1.0)
+        widen(extremes, series[row], p[row])

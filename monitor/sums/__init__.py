@@ -1,0 +1,1 @@
+"""Joined rows become sums per pane, and panes become windows."""
