@@ -1,18 +1,78 @@
 """One source of predictions or labels."""
 
-from monitor.config.base import LocalPath
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+
+from monitor.config.base import LocalPath, PositiveDuration, Strict
 from monitor.config.kafka import Kafka
 from monitor.config.mapping import Mapping
+from monitor.times import SECOND
+
+SourceKind = Literal["kafka", "folder", "http"]
+
+MIN_TOKEN_LENGTH = 16
+
+
+def _topic(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name):
+        raise ValueError(
+            "expected one topic's name: letters, digits, `.`, `_` and `-`. "
+            "For several topics, give a list of sources"
+        )
+    return name
+
+
+def _token(token: SecretStr) -> SecretStr:
+    if not re.fullmatch(rf"[!-~]{{{MIN_TOKEN_LENGTH},}}", token.get_secret_value()):
+        raise ValueError(
+            f"expected at least {MIN_TOKEN_LENGTH} ASCII characters and no spaces, "
+            "such as the output of `openssl rand -hex 16`"
+        )
+    return token
+
+
+def _switch(value: Any) -> Any:
+    return {} if value is True else None if value is False else value
+
+
+class Ingest(Strict):
+    token: Annotated[SecretStr, AfterValidator(_token)] | None = None
+    """What senders give as `Authorization: Bearer`. Required unless `http.listen` is loopback."""
 
 
 class Source(Mapping):
-    topic: str | None = None
-    """A Kafka topic."""
+    topic: Annotated[str, AfterValidator(_topic)] | None = None
+    """A Kafka topic. A source is exactly one of `topic`, `folder` and `http`."""
     kafka: Kafka | None = None
     """The topic's cluster, if not the top-level one."""
     folder: LocalPath | None = None
-    """A folder to watch."""
+    """A folder to watch, with its subfolders, for CSV, JSON Lines and Parquet files."""
+    pattern: str | None = Field(default=None, min_length=1)
+    """Which of the folder's files to read, such as `labels-*.csv`. Default: all with a known
+    extension."""
+    quiet_for: PositiveDuration = 30 * SECOND
+    """How long a file in the folder must stay unchanged before it is read."""
+    http: Annotated[Ingest | None, BeforeValidator(_switch)] = None
+    """`true`, or a section with a `token`, to take POSTs at `/api/v1/tasks/TASK/predictions` or
+    `/api/v1/tasks/TASK/labels`."""
+
+    @property
+    def kind(self) -> SourceKind:
+        return "kafka" if self.topic else "folder" if self.folder else "http"
 
     @property
     def name(self) -> str:
-        return self.topic or (self.folder.name if self.folder else "http")
+        return self.topic or ((self.folder.name or ".") if self.folder else "http")
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        given = [key for key in ("topic", "folder", "http") if getattr(self, key) is not None]
+        if len(given) != 1:
+            found = f", not {' and '.join(f'`{key}`' for key in given)}" if given else ""
+            raise ValueError(f"a source needs exactly one of `topic`, `folder` and `http`{found}")
+        for key, owner in (("kafka", "topic"), ("pattern", "folder"), ("quiet_for", "folder")):
+            if key in self.model_fields_set and given != [owner]:
+                raise ValueError(f"`{key}` applies only to a source with a `{owner}`")
+        return self
