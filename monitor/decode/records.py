@@ -14,10 +14,12 @@ class Records:
     """None is a tombstone."""
     offsets: Ints
     stamps: Ints
-    """Each record's timestamp, or its time of arrival."""
+    """Each record's timestamp, or its time of arrival. Negative if it has none."""
     keys: Callable[[], list[bytes | None]]
     """Few mappings read keys or headers, so they are unpacked only on request."""
     headers: Callable[[], list[dict[str, bytes | None]]]
+    longest: int | None = None
+    """No value has more bytes than this. A source that knows saves the decoder a pass."""
 
     def __len__(self) -> int:
         return len(self.values)
