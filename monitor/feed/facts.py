@@ -1,7 +1,7 @@
 """What the engine has measured of a task's feeds."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from monitor.arrays import Ints
 from monitor.events import SourceKey, Stream
@@ -35,3 +35,10 @@ class FeedFacts:
     sources: list[SourceHealth]
     paused: str | None
     """Why reading is paused, such as a full disk."""
+    frontier: int | None = None
+    lost: Mapping[SourceKey, tuple[int, int]] = field(default_factory=dict)
+    """Per source, since the state was created: how often records were deleted unread, and how
+    many are known to have been."""
+    labels_by_source: Mapping[str, Ints] = field(default_factory=dict)
+    """Only with several label sources: each one's accepted labels by their own time, one element
+    per element of `timeline`. A small source's gap would not show in the total."""

@@ -4,6 +4,19 @@ from dataclasses import dataclass
 from typing import Literal
 
 FeedStatus = Literal["stale", "labels_missing", "labels_late"]
+FEED_RULES = {
+    "CalibrationFeedStale": "warning",
+    "CalibrationSourceDown": "warning",
+    "CalibrationLabelsMissing": "warning",
+    "CalibrationLabelsLate": "warning",
+    "CalibrationLabelsUnmatched": "warning",
+    "CalibrationIdsReused": "warning",
+    "CalibrationPredictionsRejected": "warning",
+    "CalibrationSeriesLimit": "warning",
+    "CalibrationRecordsLost": "warning",
+    "CalibrationReadingPaused": "critical",
+}
+"""The severity of each feed alert. A verdict has at most one finding of each."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +29,10 @@ class Finding:
     """A fixed headline."""
     description: str
     """The cause, the source, the figures and what to do."""
+
+    @classmethod
+    def of(cls, rule: str, summary: str, *sentences: str) -> "Finding":
+        return cls(rule, FEED_RULES[rule], summary, " ".join(sentences))
 
 
 @dataclass(frozen=True, slots=True)
