@@ -1,0 +1,1 @@
+"""`/metrics`: the latest evaluation, in the text format that Prometheus scrapes."""
