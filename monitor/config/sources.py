@@ -1,13 +1,16 @@
 """One source of predictions or labels."""
 
+import ipaddress
 import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+from urllib3.util import parse_url
 
 from monitor.config.base import LocalPath, PositiveDuration, Strict
 from monitor.config.kafka import Kafka
 from monitor.config.mapping import Mapping
+from monitor.events import SourceKey
 from monitor.times import SECOND
 
 SourceKind = Literal["kafka", "folder", "http"]
@@ -52,7 +55,7 @@ class Source(Mapping):
     pattern: str | None = Field(default=None, min_length=1)
     """Which of the folder's files to read, such as `labels-*.csv`. Default: all with a known
     extension."""
-    quiet_for: PositiveDuration = 30 * SECOND
+    quiet_for: PositiveDuration = 10 * SECOND
     """How long a file in the folder must stay unchanged before it is read."""
     http: Annotated[Ingest | None, BeforeValidator(_switch)] = None
     """`true`, or a section with a `token`, to take POSTs at `/api/v1/tasks/TASK/predictions` or
@@ -76,3 +79,42 @@ class Source(Mapping):
             if key in self.model_fields_set and given != [owner]:
                 raise ValueError(f"`{key}` applies only to a source with a `{owner}`")
         return self
+
+    @model_validator(mode="after")
+    def _readable_by_kind(self) -> Self:
+        if self.fields.id is None:
+            raise ValueError("`fields.id` is needed, since it joins labels to predictions")
+        if self.kind != "kafka" and self.format != "json":
+            raise ValueError(
+                f"`format: {self.format}` applies only to a source with a `topic`. "
+                "Files and requests hold CSV, JSON or Parquet, told apart by their content"
+            )
+        return self
+
+
+def is_loopback(host: str) -> bool:
+    """
+    >>> [is_loopback(host) for host in ("localhost", "[::1]", "::ffff:127.0.0.1", "0.0.0.0")]
+    [True, True, True, False]
+    """
+    try:
+        address = ipaddress.ip_address(host.strip("[]"))
+    except ValueError:
+        return host.lower() == "localhost"
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def check_ingest_exposure(
+    listen: str, external_url: str | None, sources: dict[SourceKey, Source]
+) -> None:
+    """Whoever can post events can raise or hide an alert, so other machines must show a token."""
+    hosts = {"http.listen": listen.rpartition(":")[0]}
+    if external_url:
+        hosts["http.external_url"] = parse_url(external_url).host or ""
+    exposed = [key for key, host in hosts.items() if not is_loopback(host)]
+    for key, source in sources.items():
+        if exposed and source.http and source.http.token is None:
+            raise ValueError(
+                f"tasks.{key.task}.{key.stream} takes HTTP requests and `{exposed[0]}` is not "
+                'loopback, so it needs a token: `http: {token: "${INGEST_TOKEN}"}`'
+            )
