@@ -19,10 +19,21 @@ class Alert(msgspec.Struct, frozen=True):
     severity: str
     started: int
     annotations: dict[str, str]
-    """`summary`, `description` and links."""
+    """`summary`, `description`, `dashboard_url`, `runbook_url` and, once ended, `resolution`."""
     ended: int | None = None
     evidence: tuple[int, int] | None = None
     """The stretch of prediction time that a calibration alert fired on."""
+
+    @property
+    def of_feed(self) -> bool:
+        return self.evidence is None
+
+    def resolved(self, now: int, reason: str) -> "Alert":
+        """This alert, ended. Any reason but `recovered` also heads the description."""
+        annotations = {**self.annotations, "resolution": reason}
+        if reason != "recovered":
+            annotations["description"] = f"Resolved: {reason}. {annotations['description']}"
+        return msgspec.structs.replace(self, ended=max(now, self.started), annotations=annotations)
 
     @property
     def id(self) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from monitor.arrays import Ints, Mask
+from monitor.arrays import Floats, Ints, Mask
 from monitor.events import Series
 from monitor.feed.verdict import FeedVerdict
 from monitor.stats.drift import Drift
@@ -15,6 +15,8 @@ class WindowEvidence:
     start: int
     end: int
     statistics: Statistics
+    provisional: Mapping[str, Floats]
+    """The statistics of unsettled panes. Only a rule that names one reads it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +24,7 @@ class Evidence:
     """Every array, here and in the statistics, has one element per series. Series only append."""
 
     now: int
+    pane: int
     series: Sequence[Series]
     windows: Mapping[str, WindowEvidence]
     """By name, `all` included. Empty until the task has a clock."""

@@ -3,9 +3,16 @@
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
-from monitor.config.alerts import Rule
+from monitor.config.alerts import Rule, Rules, rules_in_force
 from monitor.config.base import Duration, Instant, PositiveDuration, listed
 from monitor.config.sources import Source
 from monitor.config.statistics import StatisticsOptions
@@ -22,6 +29,11 @@ def _window_name(name: str) -> str:
     if name != ALL and not parse_duration(name):
         raise ValueError("expected a duration above zero, such as 1h or 7d")
     return name
+
+
+def _lengths(windows: tuple[str, ...]) -> dict[str, int]:
+    lengths = {name: parse_duration(name) for name in windows if name != ALL}
+    return dict(sorted(lengths.items(), key=lambda item: item[1]))
 
 
 Sources = Annotated[tuple[Source, ...], BeforeValidator(listed), Field(min_length=1)]
@@ -53,14 +65,18 @@ class Task(StatisticsOptions):
     fits five times in the shortest window."""
     max_series: int = Field(default=2_000, ge=1)
     """Past this, new segment values count in the whole model only and new models are rejected."""
-    alerts: tuple[Rule, ...] | None = None
-    """The alert rules. Omitted: the default ones."""
+    alerts: Rules | None = None
+    """Rules by name amend the default ones and add to them. A list of rules replaces them."""
 
     @cached_property
     def window_lengths(self) -> dict[str, int]:
         """The sliding windows by name, shortest first."""
-        lengths = {name: parse_duration(name) for name in self.windows if name != ALL}
-        return dict(sorted(lengths.items(), key=lambda item: item[1]))
+        return _lengths(self.windows)
+
+    @cached_property
+    def rules(self) -> tuple[Rule, ...]:
+        """The enabled rules, each with its name, conditions and windows filled in."""
+        return rules_in_force(self.alerts, self.window_lengths)
 
     @property
     def sources(self) -> list[tuple[Stream, Source]]:
@@ -93,6 +109,13 @@ class Task(StatisticsOptions):
                 f"`horizon` ({duration_text(horizon)}) must be at least `settle_after` "
                 f"({duration_text(self.settle_after)}), or labels that are on time would not join"
             )
+
+    @field_validator("alerts")
+    @classmethod
+    def _complete_rules(cls, rules: Rules | None, info: ValidationInfo) -> Rules | None:
+        if windows := _lengths(info.data.get("windows", ())):
+            rules_in_force(rules, windows)
+        return rules
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
