@@ -16,3 +16,9 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """A small step of a kernel, pasted into its callers so that arrays pass for free."""
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
+def summing_kernel(function: Function) -> Function:
+    """A kernel whose sums may be taken in any order, so that its loops can use SIMD."""
+    options = {"cache": True, "nogil": True, "error_model": "numpy"}
+    return cast(Function, numba.njit(fastmath={"reassoc", "contract"}, **options)(function))
