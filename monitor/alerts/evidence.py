@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from monitor.arrays import Floats, Ints, Mask
+from monitor.config.task import Task
 from monitor.events import Series
 from monitor.feed.verdict import FeedVerdict
 from monitor.stats.drift import Drift
@@ -38,3 +39,12 @@ class Evidence:
     usual_silence: Ints
     """The longest pause between a series' predictions that was seen twice."""
     retired: Mask
+
+
+def unseen_share(task: Task, feed: FeedVerdict) -> float:
+    """The share of positives that a newly settled pane still counts as 0.
+
+    `settle_after` lets 1% be late by definition, and those past `horizon` are never measured, so
+    the allowance that follows from this share is never under 1%.
+    """
+    return max(feed.late_share[1] or 0.0, 0.005) if task.missing_label == "negative" else 0.0

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 from monitor.alerts.alert import Alert
 from monitor.alerts.diagnosis import Stretch, diagnose
-from monitor.alerts.evidence import Evidence
+from monitor.alerts.evidence import Evidence, unseen_share
 from monitor.arrays import Floats
 from monitor.config.alerts import DEFAULT_CONDITIONS, DRIFT_SCORE, PROVISIONAL, Condition, Rule
 from monitor.config.task import Task
@@ -79,8 +79,8 @@ class Writer:
         ]
         if rule.when.keys() & set(PROVISIONAL):
             sentences.append("Provisional figures come from newer predictions, not yet settled.")
-        late = evidence.feed.late_share[1] if self._task.missing_label == "negative" else None
-        stretches, advice = diagnose(ranges, seen.statistics.inflation[series], late or 0.0)
+        unseen = unseen_share(self._task, evidence.feed)
+        stretches, advice = diagnose(ranges, seen.statistics.inflation[series], unseen)
         sentences += map(_stretch_sentence, stretches)
         if "certain_misses" in rule.when:
             advice = _CERTAIN_ADVICE

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.arrays import Floats
+from monitor.arrays import Floats, Ints
 from monitor.jit import inline, kernel
 from monitor.stats.grid import BINS, EDGES
 from monitor.stats.guarded import information, missing_allowance
-from monitor.stats.sums import Sums
+from monitor.stats.sums import ERRORS, Sums
 from monitor.times import WEEK
 
 CAP = 24.0
@@ -68,7 +68,7 @@ class Drift:
         if not len(pane) == len(basis) == len(inflation):
             raise ValueError("the pane, its basis and φ must cover the same series")
         state = self._first(len(pane))
-        occupied = pane.bins[:, :, 0].any(axis=1)
+        occupied = pane.table[:, ERRORS, 0] > 0
         state[~occupied & (pane_end - state["last_pane"] >= WEEK)] = 0
         new = (state["scored"] == 0) | (pane_end > state["last_pane"])
         taken = np.flatnonzero(occupied & new & np.isfinite(inflation))
@@ -145,7 +145,7 @@ def _likelihood_ratio(
 def _update(
     cusums: Floats,
     ranges: Floats,
-    taken: np.ndarray,
+    taken: Ints,
     pane: Floats,
     basis: Floats,
     inflation: Floats,
