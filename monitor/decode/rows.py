@@ -1,0 +1,150 @@
+"""Turn rows of Python values into columns without a Python step per value.
+
+msgspec writes the rows as MessagePack, at a few nanoseconds a value, and a kernel notes each
+value's type and place in that buffer. The kernel reads only what msgspec wrote, never input.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from monitor.arrays import Bytes, Ints
+from monitor.decode.column import (
+    BOOLEAN,
+    FLOAT,
+    INSTANT,
+    INTEGER,
+    NULL,
+    OTHER,
+    TEXT,
+    UNSIGNED,
+    WALL_TIME,
+    Column,
+)
+from monitor.jit import inline, kernel
+
+_ENCODER = msgspec.msgpack.Encoder()
+
+
+def typed_time(microseconds: int, kind: int = INSTANT) -> msgspec.msgpack.Ext:
+    """A row's value for a time whose unit the schema fixes."""
+    return msgspec.msgpack.Ext(
+        kind, max(-(2**62), min(microseconds, 2**62)).to_bytes(8, signed=True)
+    )
+
+
+class Rows:
+    """Collects rows, each a tuple of values or a struct whose leaves are those values."""
+
+    def __init__(self, width: int, struct_lead: Sequence[int] = ()) -> None:
+        """`struct_lead` counts the headers and keys that come before each leaf of a struct."""
+        self._lead = np.zeros((2, width), np.int64)
+        self._lead[0, 0] = 1
+        self._lead[1, : len(struct_lead)] = struct_lead
+        self._packed = bytearray()
+        self.count = 0
+
+    def extend(self, rows: list[Any]) -> None:
+        end = len(self._packed)
+        try:
+            _ENCODER.encode_into(rows, self._packed, end)
+        except _UNPACKABLE:
+            del self._packed[end:]
+            _ENCODER.encode_into([_packable(row) for row in rows], self._packed, end)
+        self.count += len(rows)
+
+    def columns(self) -> list[Column]:
+        packed = np.frombuffer(self._packed, np.uint8)
+        shape = (self._lead.shape[1], self.count)
+        kinds = np.empty(shape, np.uint8)
+        numbers, lengths = np.empty(shape, np.int64), np.empty(shape, np.int64)
+        _unpack(packed, self._lead, kinds, numbers, lengths)
+        return [Column(*parts, packed) for parts in zip(kinds, numbers, lengths, strict=True)]
+
+
+_UNPACKABLE = (OverflowError, UnicodeError, RecursionError, TypeError)
+
+
+def _packable(row: Any) -> Any:
+    """Replace integers past 64 bits by their digits, and lone surrogates and nests by a blank."""
+    if isinstance(row, msgspec.Struct):
+        return type(row)(*_packable(msgspec.structs.astuple(row)))
+    values = []
+    for value in row:
+        if isinstance(value, msgspec.Struct):
+            value = _packable(value)
+        try:
+            _ENCODER.encode(value)
+        except _UNPACKABLE:
+            value = str(value) if isinstance(value, int) else []
+        values.append([] if isinstance(value, list | dict) else value)
+    return values
+
+
+@inline
+def _big_endian(packed: Bytes, at: int, size: int) -> int:
+    number = 0
+    for step in range(size):
+        number = number << 8 | packed[np.uint64(at + step)]
+    return number
+
+
+@kernel
+def _token(packed: Bytes, at: int) -> tuple[int, int, int, int]:
+    """The kind, number and length of the token at `at`, and where the next one starts.
+
+    A container is OTHER, with the count of values in it as its length.
+    """
+    tag = np.int64(packed[np.uint64(at)])
+    at += 1
+    if 0xA0 <= tag < 0xC0:
+        return TEXT, at, tag - 0xA0, at + tag - 0xA0
+    if 0x80 <= tag < 0xA0:
+        return OTHER, 0, (tag & 15) * (2 if tag < 0x90 else 1), at
+    if tag == 0xCB:
+        return FLOAT, _big_endian(packed, at, 8), 0, at + 8
+    if tag < 0x80 or tag >= 0xE0:
+        return INTEGER, tag if tag < 0x80 else tag - 256, 0, at
+    if tag == 0xC0:
+        return NULL, 0, 0, at
+    if tag <= 0xC3:
+        return BOOLEAN, tag & 1, 0, at
+    if 0xD9 <= tag <= 0xDB or tag <= 0xC6:
+        size = 1 << (tag - (0xD9 if tag >= 0xD9 else 0xC4))
+        length = _big_endian(packed, at, size)
+        return TEXT, at + size, length, at + size + length
+    if 0xCC <= tag <= 0xD3:
+        size = 1 << (tag & 3)
+        number = _big_endian(packed, at, size)
+        if tag >= 0xD0:
+            return INTEGER, number << (64 - 8 * size) >> (64 - 8 * size), 0, at + size
+        return INTEGER if number >= 0 else UNSIGNED, number, 0, at + size
+    if tag >= 0xDC:
+        size = 2 << (tag & 1)
+        return OTHER, 0, _big_endian(packed, at, size) * (2 if tag >= 0xDE else 1), at + size
+    if tag == 0xD7 and (packed[at] == INSTANT or packed[at] == WALL_TIME):
+        return np.int64(packed[at]), _big_endian(packed, at + 1, 8), 0, at + 9
+    # Only the extensions that msgspec makes of a datetime remain.
+    return OTHER, 0, 0, at + (2 + np.int64(packed[at]) if tag == 0xC7 else 1 + (1 << (tag & 3)))
+
+
+@kernel
+def _unpack(packed: Bytes, lead: Ints, kinds: Bytes, numbers: Ints, lengths: Ints) -> None:
+    at = row = 0
+    while at < len(packed):
+        _, _, rows, at = _token(packed, at)
+        for _ in range(rows):
+            layout = 1 if packed[at] < 0x90 or packed[at] >= 0xDE else 0
+            for column in range(lead.shape[1]):
+                kind = number = length = 0
+                for _ in range(lead[layout, column] + 1):
+                    kind, number, length, at = _token(packed, at)
+                kinds[column, row], numbers[column, row] = kind, number
+                lengths[column, row] = length
+                inside = length if kind == OTHER else 0
+                while inside:
+                    kind, _, length, at = _token(packed, at)
+                    inside += (length if kind == OTHER else 0) - 1
+            row += 1
