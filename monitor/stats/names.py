@@ -57,6 +57,7 @@ QUESTIONS: dict[str, dict[str, str]] = {
         "guarded_z": "Size of Z, forgiving tiny errors and allowing for skew and clusters.",
         "reliability_gap": "Typical calibration error beyond noise, roughly in log-odds.",
         "reliability_p_value": "P-value of the calibration error over ten groups.",
+        "certain_miss_p_value": "Bound on the chance that rounding explains the wrong 0s and 1s.",
     },
 }
 """Each statistic's one-line help, under the question that it answers."""

@@ -348,3 +348,7 @@ class Statistics(Mapping[str, Floats]):
     @property
     def reliability_p_value(self) -> Floats:
         return self._reliability_test[1]
+
+    @cached_property
+    def certain_miss_p_value(self) -> Floats:
+        return guarded.certain_miss_p_value(self.sums, self.inflation, self._unseen)
