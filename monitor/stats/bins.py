@@ -81,7 +81,7 @@ def _chosen_by_data(groups: Groups, options: Options) -> Groups:
     if options.binning == "distinct":
         return groups
     # A group goes whole to the bin of its middle row, so equal predictions are never split.
-    bins = groups.ranks * options.bins // groups.totals(groups.table[0])[groups.series]
+    bins = np.floor(groups.ranks * options.bins / groups.totals(groups.table[0])[groups.series])
     return groups.merged(np.diff(bins, prepend=-1) != 0)
 
 

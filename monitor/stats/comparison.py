@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.arrays import Bytes, Floats
+from monitor.arrays import Bytes, Floats, Mask
 from monitor.stats import isotonic
 from monitor.stats.clusters import LEAST_FREEDOM, two_sided
 from monitor.stats.groups import Groups
@@ -86,9 +86,7 @@ def brier_change(
     of R(r₂) − R(r₁) over both sides. The change in `resolution` would mix the last two.
     The sides are taken as independent, unless a paired `standard_error` is given.
     """
-    sides = Statistics(
-        Sums(np.vstack([before.table, after.table]), np.vstack([before.extremes, after.extremes]))
-    )
+    sides = Statistics(Sums.stacked([before, after]))
     if not (sides.uncertainty > 0).all():
         return None
     blocks = isotonic.pooled(sides.groups)
@@ -170,7 +168,7 @@ class PairedTest:
         return f"{rows}, {better} has a better Brier score than {worse} ({evidence})."
 
 
-def pair_table(first: Floats, second: Floats, y: Floats, groups: Bytes) -> Floats:
+def pair_table(first: Floats, second: Floats, y: Mask, groups: Bytes) -> Floats:
     """What `paired_test` takes, from two models' probabilities for the same rows."""
     e = (y - second) ** 2 - (y - first) ** 2
     columns = [np.bincount(groups, weights, NO_GROUP + 1) for weights in (None, e, e * e)]

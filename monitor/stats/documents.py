@@ -66,4 +66,9 @@ def recalibration_document(fit: Recalibration | None) -> Document | None:
 
 
 def reading_document(reading: Reading) -> Document:
-    return asdict(reading) | {"details": list(reading.details)}
+    return {
+        "verdict": reading.verdict,
+        "headline": reading.headline,
+        "details": list(reading.details),
+        "action": reading.action,
+    }

@@ -59,11 +59,10 @@ class Groups:
         return cls(starts, np.ascontiguousarray(table.T), EDGES[bins], EDGES[bins + 1])
 
     @classmethod
-    def joined(cls, parts: Sequence["Groups"]) -> "Groups":
-        """The series of all the parts, in order."""
-        sizes = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
+    def chained(cls, parts: Sequence["Groups"]) -> "Groups":
+        """One series, from consecutive stretches of it."""
         return cls(
-            np.cumsum(sizes),
+            np.array([0, sum(len(part.lower) for part in parts)]),
             np.concatenate([part.table for part in parts], axis=1),
             np.concatenate([part.lower for part in parts]),
             np.concatenate([part.upper for part in parts]),
@@ -95,7 +94,9 @@ class Groups:
 
     def merged(self, opens: Mask) -> "Groups":
         """Join each group to the one before it, unless it `opens` a new one or a series."""
-        firsts = np.flatnonzero(opens | (self.places == 0))
+        opens = opens.copy()
+        opens[self.starts[self.starts < len(opens)]] = True
+        firsts = np.flatnonzero(opens)
         lasts = np.append(firsts, len(opens))[1:] - 1
         return Groups(
             np.searchsorted(firsts, self.starts),

@@ -6,14 +6,14 @@ size is given beside significance.
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
 from monitor.stats.comparison import SIGNIFICANCE, p_text, recalibration
 from monitor.stats.statistics import Statistics
 
-Verdict = Literal["no_data", "untestable", "no_evidence", "weak_evidence", "small", "miscalibrated"]
+Verdict = Literal["miscalibrated", "small", "weak_evidence", "no_evidence", "untestable", "no_data"]
 
 _STRONG = 0.005
 """Two tests are read, so a sound model has a p-value under 0.05 up to one time in ten."""
@@ -30,6 +30,13 @@ class Reading:
     details: tuple[str, ...] = ()
     action: str = ""
     """What to do next."""
+    gap: float = 0.0
+    """`reliability_gap`, or 0 where that is undefined."""
+
+    @property
+    def rank(self) -> tuple[int, float]:
+        """Sorts the worst first."""
+        return get_args(Verdict).index(self.verdict), -self.gap
 
     @property
     def sentences(self) -> list[str]:
@@ -68,7 +75,8 @@ class _Reader:
             self.clusters(),
             self.discrimination(),
         ]
-        return Reading(verdict, headline, tuple(filter(None, details)), self.action(verdict))
+        gap = float(np.nan_to_num(self["reliability_gap"]))
+        return Reading(verdict, headline, tuple(filter(None, details)), self.action(verdict), gap)
 
     def p_values(self) -> list[float]:
         z = self["cluster_p_value" if self.clustered else "spiegelhalter_p_value"]

@@ -15,6 +15,7 @@ v = p(1−p) and c = 1−2p, the slots are:
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,6 +51,12 @@ class Sums:
         sums = cls.empty(count)
         _add_rows(sums.table, sums.extremes, series, p, y, groups)
         return sums
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Sums"]) -> "Sums":
+        """The series of all the parts, in order."""
+        tables, extremes = [part.table for part in parts], [part.extremes for part in parts]
+        return cls(np.concatenate(tables), np.concatenate(extremes))
 
     def __len__(self) -> int:
         return len(self.table)
