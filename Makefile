@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+HELM ?= helm
 
 .PHONY: demo test lint
 
@@ -25,3 +26,9 @@ $(VENV)/.product: pyproject.toml | $(BIN)/python
 $(VENV)/.development: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
+
+.PHONY: deploy-files image image-pins image-test
+
+deploy-files: $(VENV)/.development
+	$(BIN)/python -m deploy.generate
+	$(HELM) template calmon deploy/helm/calmon > deploy/kubernetes/calmon.yaml

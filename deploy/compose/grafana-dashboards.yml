@@ -1,0 +1,3 @@
+apiVersion: 1
+providers:
+  - {name: calmon, type: file, options: {path: /etc/calmon-dashboards}}

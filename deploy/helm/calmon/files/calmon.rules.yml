@@ -1,0 +1,1 @@
+../../../prometheus/calmon.rules.yml
