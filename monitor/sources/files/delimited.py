@@ -1,0 +1,164 @@
+"""CSV in blocks. Polars reads a regular block, and the csv module any other, row by row.
+
+Polars pads short rows and, asked for some columns only, cuts long ones. Either would put a value
+under the wrong name unnoticed, so a block goes to Polars only once its rows are known to line up.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from itertools import count
+
+import numpy as np
+import polars as pl
+
+from monitor.sources.files.chunks import Table, rows_after
+from monitor.sources.files.columns import Wanted, match_columns
+from monitor.sources.files.content import (
+    BLOCK_BYTES,
+    MAX_ROW_BYTES,
+    NOT_UTF8,
+    Content,
+    FileError,
+)
+from monitor.sources.files.layout import Layout, find_layout, is_blank
+
+_HEAD_CHARACTERS = 1 << 18
+_QUOTED = re.compile(rb'"[^"]*"')
+
+# The default of 128 KiB is less than a column of features may hold.
+csv.field_size_limit(max(csv.field_size_limit(), 1 << 20))
+
+
+class CsvFile:
+    def __init__(self, content: Content) -> None:
+        self._content = content
+        self._text = io.TextIOWrapper(content.stream, encoding="utf-8-sig")
+        self._unread = self._text.read(_HEAD_CHARACTERS) + self._line()
+        if "\0" in self._unread[:4]:
+            raise FileError(content.name, NOT_UTF8)
+
+    def columns(self, likely: Sequence[str]) -> list[str]:
+        layout = find_layout(self._unread, likely)
+        return [name.strip() for name in layout.header] if layout else []
+
+    def chunks(self, wanted: Wanted) -> Iterator[Table]:
+        layout = find_layout(self._unread, wanted)
+        if layout is None:
+            return
+        parser = _Parser(layout, match_columns(self._content.name, layout.header, wanted))
+        *above, self._unread = (self._unread + "\n").split("\n", layout.header_lines)
+        self._unread = self._unread[:-1]
+        header_line, row = f"{above[-1]}\n", layout.header_row
+        while block := self._unread + self._text.read(BLOCK_BYTES) + self._line():
+            self._unread = ""
+            table = None if header_line in block else parser.regular(block, row)
+            table = table or parser.irregular(self._rows(block, layout.separator), row)
+            row = table.last_row
+            yield table
+
+    def _line(self) -> str:
+        line = self._text.readline(MAX_ROW_BYTES)
+        if len(line) == MAX_ROW_BYTES:
+            raise self._content.row_too_long()
+        return line
+
+    def _rows(self, block: str, separator: str) -> Iterator[list[str] | None]:
+        """Each row's cells. An unclosed quote gives None, and costs only its own line."""
+        lines = io.StringIO(block).readlines()
+        end, done = len(lines), 0
+
+        def lines_from(start: int) -> Iterator[str]:
+            for index in count(start):
+                if index == len(lines):
+                    # A quoted line break carries the block's last row on into the file.
+                    if not (line := self._line()):
+                        return
+                    lines.append(line)
+                yield lines[index]
+
+        while (start := done) < end:
+            reader = csv.reader(
+                lines_from(start), delimiter=separator, skipinitialspace=True, strict=True
+            )
+            try:
+                while done < end:
+                    yield next(reader)
+                    done = start + reader.line_num
+            except csv.Error:
+                yield _lenient_cells(lines[done], separator)
+                done += 1
+        self._unread = "".join(lines[done:])
+
+
+def _lenient_cells(line: str, separator: str) -> list[str] | None:
+    """Allow text after a closing quote, as in `"a" ,b`."""
+    if line.count('"') % 2 or len(line) > csv.field_size_limit():
+        return None
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+
+
+class _Parser:
+    def __init__(self, layout: Layout, positions: dict[str, int]) -> None:
+        self._layout = layout
+        self._positions = positions
+        self._indexes = sorted(set(positions.values())) or [0]
+        separator = layout.separator.encode()
+        self._row_shape = separator * (layout.width - 1) + b"\n"
+        self._text_bytes = bytes(set(range(256)) - set(separator + b'"\n'))
+        self._padded_quote = separator + b' "'
+
+    def regular(self, block: str, row: int) -> Table | None:
+        data = block.encode()
+        shape = data.translate(None, self._text_bytes) + (b"" if data.endswith(b"\n") else b"\n")
+        if b'"' in shape:
+            if self._padded_quote in data:
+                return None
+            shape = _QUOTED.sub(b"", shape.replace(b'""', b""))
+        height = len(shape) // len(self._row_shape)
+        if shape != self._row_shape * height:
+            return None
+        try:
+            frame = pl.read_csv(
+                data,
+                has_header=False,
+                separator=self._layout.separator,
+                schema={str(index): pl.String for index in range(self._layout.width)},
+                columns=self._indexes,
+                null_values="",
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        if frame.height != height or _may_have_blank_rows(frame):
+            return None
+        return Table(self._named(frame), rows_after(row, height), row + height)
+
+    def irregular(self, rows: Iterator[list[str] | None], row: int) -> Table:
+        header, widest = self._layout.header, self._layout.width
+        # Some writers leave out a row's last cells when they are empty.
+        narrowest = self._indexes[-1] + 1
+        kept, numbers, ragged = [], [], []
+        for cells in rows:
+            row += 1
+            if cells is not None and (is_blank(cells) or cells == header):
+                continue
+            if cells is not None and narrowest <= len(cells) <= widest:
+                kept.append([cells[index] or None for index in self._indexes])
+                numbers.append(row)
+            else:
+                ragged.append(row)
+        frame = pl.DataFrame(kept, {str(index): pl.String for index in self._indexes}, orient="row")
+        return Table(
+            self._named(frame), np.array(numbers, np.int64), row, np.array(ragged, np.int64)
+        )
+
+    def _named(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.select(pl.col(str(at)).alias(name) for name, at in self._positions.items())
+
+
+def _may_have_blank_rows(frame: pl.DataFrame) -> bool:
+    blank = pl.all().str.starts_with(" ").fill_null(True)
+    suspects = frame.filter(pl.all_horizontal(blank))
+    empty = pl.all().str.strip_chars().fill_null("") == ""
+    return not suspects.filter(pl.all_horizontal(empty)).is_empty()

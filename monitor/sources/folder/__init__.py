@@ -1,0 +1,5 @@
+"""Watched folders of CSV, JSON Lines and Parquet files."""
+
+from monitor.sources.folder.reader import FolderReader
+
+__all__ = ["FolderReader"]
