@@ -7,6 +7,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Protocol, Self
 
+import numpy as np
+
 from monitor.config.mapping import Fields, Mapping
 from monitor.decode.paths import plain_path
 from monitor.errors import InputError
@@ -38,7 +40,7 @@ class EventFile:
         self.row = 0
         """The last row read. A CSV's rows are numbered as a spreadsheet shows them."""
         self.rejected: Counter[str] = Counter()
-        """With several mappings, a row counts once for each."""
+        """With several mappings, a row counts once, under the first one's reason."""
         self._outcomes = 0
         self._examples: dict[str, Example] = {}
         self._height: int | None = None
@@ -79,13 +81,18 @@ class EventFile:
         return self.decode([ChunkDecoder(stream, mapping) for mapping in mappings], stamp)
 
     def decode(
-        self, decoders: Sequence[ChunkDecoder], stamp: int, *, after_row: int = 0
+        self, decoders: Sequence[ChunkDecoder], stamp: int = 0, *, after_row: int = 0
     ) -> Iterator[list[Decoded]]:
+        """As `read`, for decoders that differ in stream or serve several files."""
         for number, chunk in enumerate(self.chunks(self._wanted(decoders))):
             if chunk.last_row <= after_row:
                 continue
             chunk = chunk.after(after_row) if after_row else chunk
-            parts = [self._decode(decoder, chunk, stamp) for decoder in decoders]
+            try:
+                parts = [decoder.decode(chunk, stamp) for decoder in decoders]
+            except InputError as error:
+                raise FileError(self.name, str(error)) from None
+            self._tally(chunk, decoders, parts)
             if self.format == "json" and not number and not after_row:
                 for decoder, part in zip(decoders, parts, strict=True):
                     self._require_keys(decoder, part)
@@ -119,19 +126,21 @@ class EventFile:
                 wanted[name] = required or wanted.get(name, False)
         return wanted
 
-    def _decode(self, decoder: ChunkDecoder, chunk: Table | Lines, stamp: int) -> Decoded:
-        try:
-            decoded = decoder.decode(chunk, stamp)
-        except InputError as error:
-            raise FileError(self.name, str(error)) from None
-        for reason, rows in decoded.rejected.items():
-            self.rejected[reason] += len(rows)
-            self._outcomes += len(rows)
-            if reason not in self._examples:
-                row, stream, mapping = int(rows[0]), decoder.stream, decoder.mapping
-                self._examples[reason] = example_in(chunk, row, reason, stream, mapping)
-        self._outcomes += len(decoded.events) + decoded.skipped.total()
-        return decoded
+    def _tally(
+        self, chunk: Table | Lines, decoders: Sequence[ChunkDecoder], parts: list[Decoded]
+    ) -> None:
+        counted = np.empty(0, np.int64)
+        for decoder, part in zip(decoders, parts, strict=True):
+            for reason, rows in part.rejected.items():
+                if count := int(np.count_nonzero(~np.isin(rows, counted))):
+                    self.rejected[reason] += count
+                if reason not in self._examples:
+                    row, stream, mapping = int(rows[0]), decoder.stream, decoder.mapping
+                    self._examples[reason] = example_in(chunk, row, reason, stream, mapping)
+            counted = np.concatenate([counted, *part.rejected.values()])
+        first = parts[0]
+        rejected = sum(map(len, first.rejected.values()))
+        self._outcomes += len(first.events) + first.skipped.total() + rejected
 
     def _require_keys(self, decoder: ChunkDecoder, first: Decoded) -> None:
         """A misnamed key would make every record look like one whose value is still to come."""
