@@ -1,0 +1,1 @@
+"""Kafka topics as sources, read a whole fetch response at a time."""

@@ -1,0 +1,203 @@
+"""Every use of kafka-python's private API. Its version is pinned for this file's sake."""
+
+import logging
+import socket
+import ssl
+import sys
+import threading
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from kafka import KafkaConsumer, TopicPartition
+from kafka.consumer.fetcher import Fetcher
+from kafka.errors import KafkaConnectionError, KafkaError
+from kafka.net.compat import KafkaNetClient
+from kafka.util import Timer
+
+from monitor.sources.kafka.batches import Fetched
+
+# The library logs each retry, and the raw bytes of a response that it cannot decode.
+logging.getLogger("kafka").propagate = False
+
+_RECEIVE_BYTES = 1 << 20
+_TLS_RECORD_BYTES = 16 << 10
+
+
+class _Client(KafkaNetClient):  # type: ignore[misc]
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        # The consumer takes this option but does not hand it to the metadata requests.
+        self.cluster.config["allow_auto_create_topics"] = False
+        build = self._manager._build_transport
+
+        async def build_transport(*arguments: Any, **keywords: Any) -> Any:
+            transport = await build(*arguments, **keywords)
+            sock, buffer = transport._sock, memoryview(bytearray(_RECEIVE_BYTES))
+            transport._sock_recv = lambda: _receive(sock, buffer)
+            return transport
+
+        self._manager._build_transport = build_transport
+
+
+def _receive(sock: socket.socket, buffer: memoryview) -> tuple[memoryview, Exception | None]:
+    """The library reads 4 KiB at a time, and waits for the interpreter lock after each read."""
+    size = 0
+    try:
+        # Room for a whole TLS record leaves nothing inside OpenSSL, unseen by the selector.
+        while len(buffer) - size >= _TLS_RECORD_BYTES:
+            if not (received := sock.recv_into(buffer[size:])):
+                raise ConnectionResetError("the broker closed the connection")
+            size += received
+    except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+        pass
+    except OSError as error:
+        # A last response, such as the refusal of a login, is handed over before the error.
+        if not size:
+            return buffer[:0], KafkaConnectionError(error)
+    return buffer[:size], None
+
+
+class _WholeResponse:
+    """Stands in for `Fetcher.PartitionRecords`, handing over one `Fetched` for all the records."""
+
+    def __init__(
+        self, offset: int, partition: TopicPartition, records: Any, **options: Any
+    ) -> None:
+        self.topic_partition = partition
+        self.next_fetch_offset = offset
+        self.bytes_read = records.size_in_bytes()
+        self._data = records._buffer
+        self._options = options
+
+    def __bool__(self) -> bool:
+        return bool(self._data)
+
+    def take(self, _limit: int) -> list[Fetched]:
+        transactions = self._options["aborted_transactions"] or ()
+        aborted = [(each.first_offset, each.producer_id) for each in transactions]
+        fetched = Fetched(self._data, self.next_fetch_offset, aborted)
+        self.next_fetch_offset, self.leader_epoch = fetched.next_offset, fetched.leader_epoch
+        self.drain()
+        return [fetched]
+
+    def drain(self) -> None:
+        self._data = b""
+        self._options["on_drain"](self)
+
+
+class _Fetcher(Fetcher):  # type: ignore[misc]
+    PartitionRecords = _WholeResponse
+    woken: threading.Event
+
+    def _clear_pending_fetch_request(self, node: int, result: Any) -> None:
+        super()._clear_pending_fetch_request(node, result)
+        self.woken.set()
+
+    def _fetchable_partitions(self) -> Any:
+        # A fetch for the idle partitions alone would hold the connection for its full wait.
+        return [] if self._completed_fetches else super()._fetchable_partitions()
+
+    def fetch_records(self, _limit: int, *, timeout_ms: float, **_: Any) -> tuple[Any, bool]:
+        self._send_fetches()
+        if not self._completed_fetches:
+            self.woken.wait(timeout_ms / 1000)
+        self.woken.clear()
+        refused = any(each.partition_data.error_code for each in self._completed_fetches.copy())
+        records, _more = self.fetched_records(sys.maxsize)
+        if records:
+            # The next response travels while the caller unpacks this one.
+            self._send_fetches()
+        elif refused:
+            time.sleep(self.config["retry_backoff_ms"] / 1000)
+        return records, False
+
+    def _send_fetches(self) -> None:
+        if self._subscriptions.assignment:
+            self.send_fetches()
+
+
+class BatchConsumer(KafkaConsumer):  # type: ignore[misc]
+    """A consumer, in a group or not, that is read with `fetch` in place of `poll`.
+
+    Takes `client_options`. The constructor waits for the cluster, up to `bootstrap_timeout_ms`.
+    """
+
+    def __init__(self, woken: threading.Event | None = None, **options: Any) -> None:
+        """Setting `woken` from another thread ends a `fetch` early."""
+        try:
+            super().__init__(kafka_client=_Client, **options)
+        except BaseException:
+            if hasattr(self, "_client"):
+                self._client.close()
+            raise
+        self._fetcher.__class__ = _Fetcher
+        self._fetcher.woken = woken or threading.Event()
+
+    def fetch(self, seconds: float) -> list[tuple[TopicPartition, Fetched]]:
+        """Wait for one response, which may be empty.
+
+        Positions move past all that is returned: after a `BadBatchError`, seek back.
+        """
+        found = self._poll_once(Timer(seconds * 1000), sys.maxsize)
+        return [(partition, each) for partition, all_ in found.items() for each in all_]
+
+    def follow(self, offsets: dict[TopicPartition, int]) -> None:
+        """Read exactly these partitions from these offsets, disturbing none that is there."""
+        if offsets.keys() != self._subscription.assignment.keys():
+            self.assign(list(offsets))
+        for partition, offset in offsets.items():
+            position = self._subscription.position(partition)
+            if position is None or position.offset != offset:
+                self.seek(partition, offset)
+
+
+class Requests:
+    """Single requests on connections of their own, failing with the first cause and no retry."""
+
+    def __init__(self, options: dict[str, Any], seconds: float) -> None:
+        self._client = KafkaNetClient(**options | {"reconnect_backoff_ms": 0})
+        self._manager = self._client._manager
+        self._milliseconds = seconds * 1000
+        self._client._net.start()
+
+    def nodes(self) -> list[Any]:
+        """Whom to ask for metadata: connected brokers first, and bootstrap addresses last."""
+        cluster = self._client.cluster
+        nodes = [broker.node_id for broker in cluster.brokers() + cluster.bootstrap_brokers()]
+        return sorted(nodes, key=self._client.is_disconnected)
+
+    def address(self, node: Any) -> str:
+        broker = self._client.cluster.broker_metadata(node)
+        return f"{broker.host}:{broker.port}" if broker else f"number {node}"
+
+    def learn_brokers(self, metadata: Any) -> None:
+        self._client.cluster.update_metadata(metadata)
+
+    def ask(self, requests: Iterable[tuple[Any, Any]]) -> list[Any]:
+        """Send (node, request) pairs at once. Each gives its response, or its exception."""
+        answers: list[Any] = self._manager.run(self._ask_all, requests)
+        return answers
+
+    async def _ask_all(self, requests: Iterable[tuple[Any, Any]]) -> list[Any]:
+        asked = [self._manager.call_soon(self._ask_one, *each) for each in requests]
+        return [await answer for answer in asked]
+
+    async def _ask_one(self, node: Any, request: Any) -> Any:
+        try:
+            # The library would repeat an old failure to log in for ever.
+            self._manager._auth_failures.clear()
+            connection = self._manager.get_connection(node, refresh_metadata_on_err=False)
+            await self._manager.wait_for(connection.init_future, self._milliseconds)
+            return await self._manager.wait_for(
+                connection.send_request(request), self._milliseconds
+            )
+        except Exception as error:
+            if isinstance(error, KafkaError):
+                self._manager.close(node)
+            return error
+
+    def close(self) -> None:
+        """May be called from any thread, and ends a waiting `ask`."""
+        self._client._net.stop(timeout_ms=1000)
+        self._client.close()

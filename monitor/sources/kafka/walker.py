@@ -1,0 +1,158 @@
+"""Kernels over Kafka's record batch format, version 2.
+
+Numba checks no bounds and these bytes come from the network, so every length is checked against
+the end of its enclosing span before it is used.
+"""
+
+import numpy as np
+
+from monitor.arrays import Bytes, Ints
+from monitor.jit import inline, kernel
+
+HEADER = np.dtype(
+    [
+        ("base_offset", ">i8"),
+        ("length", ">i4"),
+        ("leader_epoch", ">i4"),
+        ("magic", "i1"),
+        ("crc", ">u4"),
+        ("attributes", ">i2"),
+        ("last_offset_delta", ">i4"),
+        ("base_timestamp", ">i8"),
+        ("max_timestamp", ">i8"),
+        ("producer_id", ">i8"),
+        ("producer_epoch", ">i2"),
+        ("base_sequence", ">i4"),
+        ("count", ">i4"),
+    ]
+)
+HEADER_SIZE = HEADER.itemsize
+LENGTH_END = 12
+"""A batch's length counts from here."""
+CRC_END = 21
+"""Its checksum covers everything from here."""
+SMALLEST_RECORD = 7
+
+# The columns of the table of records. A span is a start and a size; a size of -1 is null.
+OFFSET, TIMESTAMP, KEY, KEY_SIZE, VALUE, VALUE_SIZE, HEADERS, HEADER_COUNT = range(8)
+
+
+@kernel
+def find_batches(data: Bytes) -> tuple[Ints, Bytes]:
+    """Where each whole batch starts, and its header. A response may end in part of a batch."""
+    starts = np.empty(len(data) // HEADER_SIZE, np.int64)
+    count = at = 0
+    while at + HEADER_SIZE <= len(data):
+        length = 0
+        for place in range(at + 8, at + LENGTH_END):
+            length = length << 8 | np.int64(data[place])  # type: ignore[assignment]
+        if not HEADER_SIZE <= LENGTH_END + length <= len(data) - at:
+            break
+        starts[count] = at
+        count += 1
+        at += LENGTH_END + length
+    headers = np.empty(count * HEADER_SIZE, np.uint8)
+    for batch in range(count):
+        _copy(data, starts[batch], headers, batch * HEADER_SIZE, HEADER_SIZE)
+    return starts[:count], headers
+
+
+@inline
+def _copy(source: Bytes, start: int, target: Bytes, at: int, size: int) -> None:
+    # Unsigned indexes cannot wrap around, which lets the loop be vectorised.
+    for step in range(size):
+        target[np.uint64(at + step)] = source[np.uint64(start + step)]
+
+
+@inline
+def _varint(data: Bytes, at: int, end: int) -> tuple[int, int]:
+    """A zigzag number and the place after it, which is past `end` if the number is faulty."""
+    bits = shift = np.uint64(0)
+    while at < end and shift < 64:
+        byte = np.uint64(data[np.uint64(at)])
+        at += 1
+        bits |= (byte & np.uint64(0x7F)) << shift
+        if byte < 0x80:
+            return np.int64(bits >> np.uint64(1)) ^ -np.int64(bits & np.uint64(1)), at  # type: ignore[return-value]
+        shift += np.uint64(7)
+    return 0, end + 1
+
+
+@inline
+def _span(data: Bytes, at: int, end: int) -> tuple[int, int, int]:
+    """A sized field's start and size, and the place after it, as `_varint` gives it."""
+    size, start = _varint(data, at, end)
+    return start, size, start + max(size, 0) if -1 <= size <= end - start else end + 1
+
+
+@kernel
+def walk(data: Bytes, starts: Ints, ends: Ints, counts: Ints, table: Ints) -> int:
+    """Fill a column of `table` per record, with offsets and timestamps relative to its batch.
+
+    Returns how many batches were sound before the first faulty one. `table` must have room for
+    `counts.sum()` records.
+    """
+    row = 0
+    for batch in range(len(starts)):
+        at, batch_end = starts[batch], ends[batch]
+        for _ in range(counts[batch]):
+            start, size, end = _span(data, at, batch_end)
+            if end > batch_end or size < 0:
+                return batch
+            table[TIMESTAMP, row], at = _varint(data, start + 1, end)
+            table[OFFSET, row], at = _varint(data, at, end)
+            table[KEY, row], table[KEY_SIZE, row], at = _span(data, at, end)
+            table[VALUE, row], table[VALUE_SIZE, row], at = _span(data, at, end)
+            headers, at = _varint(data, at, end)
+            table[HEADERS, row], table[HEADER_COUNT, row] = at, headers
+            if not 0 <= headers <= end - at:
+                return batch
+            for _ in range(headers):
+                _, name_size, at = _span(data, at, end)
+                _, _, at = _span(data, at, end)
+                if name_size < 0:
+                    return batch
+            if at != end:
+                return batch
+            row += 1
+        if at != batch_end:
+            return batch
+    return len(starts)
+
+
+@kernel
+def header_spans(data: Bytes, starts: Ints, counts: Ints) -> tuple[Ints, Ints]:
+    """The starts and sizes of names and values, alternating, of headers that `walk` has passed."""
+    places = np.empty(2 * counts.sum(), np.int64)
+    sizes = np.empty_like(places)
+    row = 0
+    for record in range(len(starts)):
+        at = starts[record]
+        for _ in range(2 * counts[record]):
+            places[row], sizes[row], at = _span(data, at, len(data))
+            row += 1
+    return places, sizes
+
+
+@inline
+def _tag(target: Bytes, at: int, tag: int, size: int) -> None:
+    target[at] = tag
+    for place in range(4):
+        target[at + 1 + place] = size >> 8 * (3 - place) & 0xFF
+
+
+@kernel
+def as_msgpack(data: Bytes, starts: Ints, sizes: Ints) -> Bytes:
+    """The spans as one MessagePack array, from which a single call makes all the `bytes`."""
+    packed = np.empty(5 + 6 * len(sizes) + sizes.sum(), np.uint8)
+    _tag(packed, 0, 0xDD, len(sizes))
+    at = 5
+    for row in range(len(sizes)):
+        if sizes[row] < 0:
+            packed[at] = 0xC0
+            at += 1
+        else:
+            _tag(packed, at, 0xC6, sizes[row])
+            _copy(data, starts[row], packed, at + 5, sizes[row])
+            at += 5 + sizes[row]
+    return packed[:at]
