@@ -1,0 +1,155 @@
+"""Label gaps: lulls that break the feed's rhythm. They follow from the timeline while it lasts."""
+
+from collections.abc import Iterable
+
+import msgspec
+import numpy as np
+
+from monitor.feed.facts import FeedFacts
+from monitor.feed.lulls import Lulls, find_lulls, under_half
+from monitor.feed.pulse import MIN_REFERENCE_LABELS, Grid, Pulse, pulses
+from monitor.feed.rhythm import breaks_rhythm
+from monitor.times import DAY, WEEK
+
+MIN_DELAYS = 100
+HINDSIGHT = 3 * WEEK
+"""How long after a lull its twins can still show that it was rhythm."""
+
+
+class Gap(msgspec.Struct, frozen=True):
+    """A stretch of label time."""
+
+    start: int
+    end: int
+    source: str | None
+    """None for the task's labels as a whole."""
+    share: float
+    """Of the usual rate."""
+    open: bool
+
+
+class Gaps(msgspec.Struct):
+    """The gaps of one task, with what must be remembered to find them again."""
+
+    found: list[Gap] = []
+    delays: list[list[float]] = []
+    """The last sound histogram, since a long gap leaves no settled pane to measure one on."""
+    scanned_until: int | None = None
+    oldest_pane: int | None = None
+    newest_lulls: list[Gap] = []
+    """Those still open at the last scan, whether or not they counted."""
+    refills: list[tuple[int, int]] = []
+    """The clock, and the age of an open lull that late arrivals then filled."""
+
+    def update(self, facts: FeedFacts, settle_after: int) -> None:
+        measured = facts.delays.since_prediction
+        if measured.sum() >= MIN_DELAYS or measured.sum() > sum(map(sum, self.delays)):
+            self.delays = measured.tolist()
+        starts, clock = facts.timeline.starts, facts.clock
+        if clock is None or not self.delays or not len(starts):
+            return
+        final = self._final_until(facts, clock)
+        since = max(int(starts[0]), facts.start or 0, final - 4 * WEEK - 2 * facts.horizon)
+        if since >= clock:
+            return
+        grid = Grid.covering(since, clock, facts.pane, settle_after)
+        final = max(final, grid.origin - grid.step)
+        fresh = [
+            gap
+            for pulse in pulses(facts, grid, np.array(self.delays), settle_after)
+            for gap in _gaps(pulse, grid)
+        ]
+        kept = [_continued(gap, facts, clock) for gap in self.found if gap.start < final]
+        self.found = _merged(
+            kept
+            + [
+                msgspec.structs.replace(gap, start=max(gap.start, final))
+                for gap in self._overdue(fresh, clock, settle_after)
+                if gap.end > final
+            ]
+        )
+        self.scanned_until = clock
+
+    def _final_until(self, facts: FeedFacts, clock: int) -> int:
+        """Gaps before this stay as found: no label can close them, or their panes will soon go."""
+        oldest = int(facts.timeline.starts[0])
+        self.oldest_pane = oldest if self.oldest_pane is None else min(oldest, self.oldest_pane)
+        final = 0 if facts.frontier is None else facts.frontier - HINDSIGHT
+        if oldest > self.oldest_pane:
+            final = max(final, min(oldest + (clock - oldest) // 4, clock - facts.horizon))
+        return min(final, self.scanned_until or 0)
+
+    def _overdue(self, gaps: list[Gap], clock: int, settle_after: int) -> list[Gap]:
+        """Leave out the newest lull of a feed whose labels often arrive behind their own times."""
+        self.refills += [
+            (clock, (self.scanned_until or clock) - lull.start)
+            for lull in self.newest_lulls
+            if not any(gap.start <= lull.start < gap.end for gap in gaps)
+        ]
+        self.newest_lulls = [gap for gap in gaps if gap.open]
+        recent = (refill for refill in self.refills if clock - refill[0] <= 2 * WEEK + settle_after)
+        self.refills = sorted(recent, key=lambda refill: refill[::-1], reverse=True)[:8]
+        patience = min(self.refills[2][1] * 3 // 2, settle_after) if len(self.refills) > 2 else 0
+        return [gap for gap in gaps if not gap.open or clock - gap.start > patience]
+
+
+def _continued(gap: Gap, facts: FeedFacts, clock: int) -> Gap:
+    """An open gap goes on until labels join again, even with no usual level left in view."""
+    if not gap.open or gap.source not in (None, *facts.labels_by_source):
+        return msgspec.structs.replace(gap, open=False)
+    starts = facts.timeline.starts
+    joined = facts.labels_by_source[gap.source] if gap.source else facts.timeline.joined
+    after = np.searchsorted(starts, gap.end - facts.pane, side="right")
+    resumed = after + np.searchsorted(np.cumsum(joined[after:]), 1)
+    if resumed == len(starts):
+        return msgspec.structs.replace(gap, end=max(gap.end, clock))
+    return msgspec.structs.replace(gap, end=int(starts[resumed]) + facts.pane, open=False)
+
+
+def _gaps(pulse: Pulse, grid: Grid) -> list[Gap]:
+    def scan() -> tuple[Lulls, list[int]]:
+        usual = pulse.usual(trusted, grid.cells(DAY))
+        lag = pulse.known_after + pulse.span
+        lulls = find_lulls(pulse.seen, pulse.due, usual, grid.cells(WEEK), lag)
+        odd = np.flatnonzero(breaks_rhythm(lulls, DAY / grid.step))
+        if not len(odd):
+            return lulls, []
+        least = usual[lulls.starts[odd]] * pulse.demand.at_least(lulls.starts[odd], lulls.ends[odd])
+        return lulls, odd[list(map(under_half, lulls.seen[odd], least))].tolist()
+
+    trusted = np.ones(grid.size, dtype=np.bool_)
+    lulls, odd = scan()
+    # A gap lowers the usual level after it, which would hide the next one.
+    for index in odd:
+        trusted[max(lulls.starts[index] - pulse.known_after, 0) : lulls.ends[index]] = False
+    complete = slice(max(grid.size - pulse.known_after, 0))
+    if odd and pulse.reference[0][complete] @ trusted[complete] >= MIN_REFERENCE_LABELS:
+        lulls, odd = scan()
+    # The cell on either side may have lost up to half of its labels.
+    return [
+        Gap(
+            start=grid.time(lulls.starts[index] - 1),
+            end=grid.time(lulls.ends[index] + 1),
+            source=pulse.source,
+            share=float(lulls.seen[index] / lulls.expected[index]),
+            open=bool(
+                lulls.pending[index]
+                and not lulls.levelled[index]
+                and grid.size - 1 - lulls.ends[index] <= grid.cells(DAY)
+            ),
+        )
+        for index in odd
+    ]
+
+
+def _merged(gaps: Iterable[Gap]) -> list[Gap]:
+    merged: list[Gap] = []
+    for gap in sorted(gaps, key=lambda gap: (gap.source or "", gap.start)):
+        if merged and merged[-1].source == gap.source and gap.start <= merged[-1].end:
+            last = merged.pop()
+            merged.append(
+                msgspec.structs.replace(max(gap, last, key=lambda g: g.end), start=last.start)
+            )
+        else:
+            merged.append(gap)
+    return merged
