@@ -1,0 +1,1 @@
+"""False pages and detection delays of the default alert rules, on simulated streams."""
