@@ -112,8 +112,9 @@ def timeline(title, reading, queries, meanings, *, width=24, height=8):
 def _joined(kind, title, reading, columns, **options):
     """One row per label set and one named column per query."""
     panel = _panel(kind, title, reading, columns, form="table", **options)
-    values = [f"Value #{letter}" for letter in ascii_uppercase] if len(columns) > 1 else ["Value"]
-    names = dict(zip(values, columns, strict=False))
+    names = {f"Value #{key}": name for key, name in zip(ascii_uppercase, columns, strict=False)}
+    # This is the column's name when only one query returns anything.
+    names["Value"] = next(iter(columns))
     # Time goes first, or rows that were queried a moment apart would not merge.
     _transform(panel, "filterFieldsByName", exclude={"names": ["Time"]})
     _transform(panel, "merge")
@@ -206,7 +207,9 @@ def board(name, description, variables, alerts, panels):
     built.with_variable(
         dashboard.DatasourceVariable("datasource").label("Source").type("prometheus")
     )
-    for variable in [choice("job", "calibration_build_info"), *variables]:
+    # Outside Kubernetes there is no namespace, and the empty choice matches the missing label.
+    namespace = choice("namespace", 'calibration_build_info{job="$job"}')
+    for variable in [choice("job", "calibration_build_info"), namespace, *variables]:
         built.with_variable(variable)
     firing = f"max by (task, model, segment, rule) (calibration_alert{{{alerts}}} == 1)"
     annotation = dashboard.AnnotationQuery().name("Alerts").datasource(SOURCE).enable(True)

@@ -8,7 +8,7 @@ from deploy.generate.panels import (
     status_code,
 )
 
-JOB = 'job="$job"'
+JOB = 'job="$job", namespace="$namespace"'
 TASKS = f'{JOB}, task=~"$task"'
 MODEL = f'{JOB}, task="$task", model="$model"'
 SERIES = f'{MODEL}, segment="$segment"'
@@ -32,8 +32,8 @@ def model_link(**fixed):
         key: f"${{__data.fields.{key}:percentencode}}" for key in ("task", "model", "segment")
     }
     query = "&".join(f"var-{key}={value}" for key, value in (values | fixed).items())
-    kept = "${datasource:queryparam}&${job:queryparam}&${window:queryparam}&${__url_time_range}"
-    return f"/d/calmon-model?{query}&{kept}"
+    kept = (f"${{{name}:queryparam}}" for name in ("datasource", "job", "namespace", "window"))
+    return f"/d/calmon-model?{query}&{'&'.join(kept)}&${{__url_time_range}}"
 
 
 def comparison(matchers, by):
