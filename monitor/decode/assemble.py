@@ -1,7 +1,6 @@
 """Judge the fields of many rows, whatever they were read from, and keep the valid events."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -38,6 +37,13 @@ class Assembler:
         parts = [part for parts in self.roles.values() for part in parts]
         return list(dict.fromkeys([*parts, *self.segments.values()]))
 
+    def filtered(self, columns: dict[str, Column], count: int) -> Bytes:
+        """The faults of the rows that `keep` drops."""
+        faults = np.zeros(count, np.uint8)
+        for location, words in self.keep.items():
+            faults[~among(columns[location], words)] = reasons.FILTERED
+        return faults
+
     def assemble(
         self,
         columns: dict[str, Column],
@@ -45,14 +51,11 @@ class Assembler:
         offsets: Ints,
         stamps: Ints,
         *,
-        filters: Sequence[tuple[str, Column]] = (),
         default_times: Ints | None,
     ) -> Decoded:
         """`faults` holds what is already known. Without `default_times`, each row needs a time."""
         fields = {role: [columns[at] for at in parts] for role, parts in self.roles.items()}
         # A row's first fault is its reason, so that an undecided row needs no valid id or time.
-        for location, column in filters:
-            _note(faults, ~among(column, self.keep[location]) * np.uint8(reasons.FILTERED))
         if "label" in fields:
             values, value_faults = self._labels.read(*fields["label"])
         else:

@@ -1,4 +1,4 @@
-"""One field's values over many rows, each keeping its own type, so none is inferred from a batch."""
+"""One field's values over many rows. Each keeps its own type: none is inferred from a batch."""
 
 from typing import Any, NamedTuple
 
@@ -33,6 +33,14 @@ class Column(NamedTuple):
 
     def take(self, rows: Ints) -> "Column":
         return Column(self.kinds[rows], self.numbers[rows], self.lengths[rows], self.text)
+
+    def patched(self, rows: Ints, other: "Column") -> "Column":
+        """With `other` in place of some rows. This column is used up."""
+        self.kinds[rows], self.lengths[rows] = other.kinds, other.lengths
+        self.numbers[rows] = other.numbers + len(self.text) * (other.kinds == TEXT)
+        if not (other.kinds == TEXT).any():
+            return self
+        return self._replace(text=np.concatenate([self.text, other.text]))
 
     def distinct(self) -> tuple[Ints, list[Any]]:
         """Each row's index into a list of the different values, so a rule runs once for each."""

@@ -1,7 +1,6 @@
 """Messages become events."""
 
-from collections.abc import Callable
-from itertools import groupby
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,10 @@ from monitor.arrays import Bytes, Ints
 from monitor.config.mapping import Mapping
 from monitor.decode import reasons
 from monitor.decode.assemble import Assembler
-from monitor.decode.framing import Run, framing_for
-from monitor.decode.parsers import Parser, refusing
-from monitor.decode.paths import Path, Shape, getter, plain_path
+from monitor.decode.column import Column
+from monitor.decode.framing import Group, framing_for
+from monitor.decode.parser import Parser, Refusal
+from monitor.decode.paths import Path, Shape, plain_path
 from monitor.decode.reasons import NoEvent
 from monitor.decode.records import Records
 from monitor.decode.registry import Unavailable
@@ -21,9 +21,6 @@ from monitor.decode.selector import Selector
 from monitor.events import Decoded, Stream
 
 __all__ = ["Decoder", "Unavailable"]
-
-# Few enough rows that their objects stay in the CPU's cache and in the allocator's free lists.
-_CHUNK = 256
 
 
 class Decoder:
@@ -34,80 +31,89 @@ class Decoder:
         self._assembler = Assembler(stream, mapping, from_file)
         self._selector = Selector(mapping, self._assembler)
         self._fields = {at: _rooted(at, mapping.root) for at in self._assembler.locations}
-        self._filters = {at: plain_path(at) or () for at in mapping.keep}
-        self._shape = None if mapping.each else _shape(self._fields, self._filters)
-        self._getters = [getter(leaf) for leaf in self._shape.leaves] if self._shape else []
+        self._filters = {at: _rooted(at, None) for at in mapping.keep}
+        paths = [*self._fields.values(), *self._filters.values()]
+        self._shape = None if mapping.each else _shape(paths)
         self._framing = framing_for(mapping, self._shape)
 
     def decode(self, records: Records) -> Decoded:
         """Raises Unavailable while the schema registry is down: try the same records later."""
-        runs = self._framing(records)
-        if records.longest is None or records.longest > reasons.MAX_RECORD_BYTES:
-            runs = [part for run in runs for part in _refuse_oversized(run)]
+        groups = self._groups(records)
+        offsets, stamps = records.offsets, records.stamps
         if self._shape:
-            return self._decode_paths(records, runs, self._shape)
-        return self._decode_expressions(records, runs)
+            columns, faults = self._read_paths(records, groups, self._shape)
+        else:
+            columns, faults, origins = self._select(records, _in_order(groups))
+            offsets, stamps = offsets[origins], stamps[origins]
+        return self._assembler.assemble(columns, faults, offsets, stamps, default_times=stamps)
 
-    def _decode_paths(self, records: Records, runs: list[Run], shape: Shape) -> Decoded:
-        rows = Rows(len(shape.leaves), shape.lead)
-        faults = np.zeros(len(records), np.uint8)
-        for run in runs:
-            self._read_run(run, rows, faults)
-        leaves = dict(zip(shape.leaves, rows.columns(), strict=True))
-        return self._assembler.assemble(
-            {location: leaves[path] for location, path in self._fields.items()},
-            faults,
-            records.offsets,
-            records.stamps,
-            filters=[(location, leaves[path]) for location, path in self._filters.items()],
-            default_times=records.stamps,
+    def documents(self, records: Records) -> list[Any]:
+        """Each message as plain data, from `root` down, or None if it is faulty or a tombstone."""
+        documents = []
+        for _, parser, body in _in_order(self._groups(records)):
+            try:
+                documents.append(self._selector.rooted(_document(parser, body)))
+            except NoEvent:
+                documents.append(None)
+        return documents
+
+    def _groups(self, records: Records) -> list[Group]:
+        groups = self._framing(records)
+        if records.longest is None or records.longest > reasons.MAX_RECORD_BYTES:
+            groups = [part for group in groups for part in _refuse_oversized(group)]
+        return groups
+
+    def _read_paths(
+        self, records: Records, groups: list[Group], shape: Shape
+    ) -> tuple[dict[str, Column], Bytes]:
+        """One row per record: by a glance where that works, and else from the whole document."""
+        count = len(records)
+        leaves = [Column.absent(count) for _ in shape.leaves] if len(groups) != 1 else []
+        left: list[tuple[int, Parser, bytes | None]] = []
+        for parser, positions, bodies in groups:
+            found, unread = parser.glance(bodies) or ([], range(len(bodies)))
+            left += [(positions[at], parser, bodies[at]) for at in unread]
+            if len(groups) == 1:
+                leaves = found or [Column.absent(count) for _ in shape.leaves]
+            elif found:
+                rows = np.array(positions, np.int64)
+                leaves = [old.patched(rows, new) for old, new in zip(leaves, found, strict=True)]
+        by_path = dict(zip(shape.leaves, leaves, strict=True))
+        faults = self._assembler.filtered(
+            {location: by_path[path] for location, path in self._filters.items()}, count
         )
+        if left:
+            selected, selected_faults, rows = self._select(records, left)
+            faults[rows] = selected_faults
+            # Two locations may spell one path, and a column can be patched only once.
+            for path, location in {path: at for at, path in self._fields.items()}.items():
+                by_path[path] = by_path[path].patched(rows, selected[location])
+        return {location: by_path[path] for location, path in self._fields.items()}, faults
 
-    def _read_run(self, run: Run, rows: Rows, faults: Bytes) -> None:
-        read_row: Callable[[Any], Any] = run.parser.row
-        for start in range(0, len(run.bodies), _CHUNK):
-            bodies = run.bodies[start : start + _CHUNK]
-            unread = map(read_row, bodies)
-            chunk: list[Any] = []
-            while len(chunk) < len(bodies):
-                try:
-                    # After an error, `extend` keeps what it has and `map` resumes at the next body.
-                    chunk.extend(unread)
-                except Exception:
-                    try:
-                        document = _document(run.parser, bodies[len(chunk)])
-                        if not isinstance(document, dict):
-                            raise NoEvent(reasons.UNDECODABLE) from None
-                    except NoEvent as refusal:
-                        document, faults[rows.count + len(chunk)] = None, refusal.reason
-                    chunk.append([get(document) for get in self._getters])
-            rows.extend(chunk)
-
-    def _decode_expressions(self, records: Records, runs: list[Run]) -> Decoded:
+    def _select(
+        self, records: Records, bodies: list[tuple[int, Parser, bytes | None]]
+    ) -> tuple[dict[str, Column], Bytes, Ints]:
+        """The rows of whole documents, their faults, and the record that each came from."""
         context, calls = self._selector.context, self._selector.calls
         keys = records.keys() if "key" in calls else None
         headers = records.headers() if "header" in calls else None
-        rows = Rows(len(self._fields))
-        faults = np.zeros(len(records), np.uint8)
-        counts: list[int] = []
-        for run in runs:
-            for body in run.bodies:
-                if keys:
-                    context.key = keys[len(counts)]
-                if headers:
-                    context.headers = headers[len(counts)]
-                try:
-                    found = self._selector.rows(_document(run.parser, body))
-                except NoEvent as refusal:
-                    found, faults[len(counts)] = [[None] * len(self._fields)], refusal.reason
-                rows.extend(found)
-                counts.append(len(found))
-        origins: Ints = np.repeat(np.arange(len(records)), np.array(counts, np.int64))
-        stamps = records.stamps[origins]
+        rows, blank = Rows.of_lists(len(self._fields)), [[None] * len(self._fields)]
+        faults: list[int] = []
+        origins: list[int] = []
+        for position, parser, body in bodies:
+            if keys:
+                context.key = keys[position]
+            if headers:
+                context.headers = headers[position]
+            try:
+                found, fault = self._selector.rows(_document(parser, body)), 0
+            except NoEvent as refusal:
+                found, fault = blank, refusal.reason
+            rows.extend(found)
+            faults += [fault] * len(found)
+            origins += [position] * len(found)
         columns = dict(zip(self._fields, rows.columns(), strict=True))
-        return self._assembler.assemble(
-            columns, faults[origins], records.offsets[origins], stamps, default_times=stamps
-        )
+        return columns, np.array(faults, np.uint8), np.array(origins, np.int64)
 
 
 def _document(parser: Parser, body: bytes | None) -> Any:
@@ -116,25 +122,35 @@ def _document(parser: Parser, body: bytes | None) -> Any:
     return parser.document(body)
 
 
+def _in_order(groups: list[Group]) -> list[tuple[int, Parser, bytes | None]]:
+    return sorted(
+        (position, parser, body)
+        for parser, positions, bodies in groups
+        for position, body in zip(positions, bodies, strict=True)
+    )
+
+
 def _rooted(location: str, root: str | None) -> Path:
     """Empty unless the whole way is a plain path."""
     return plain_path(f"{root}.{location}" if root else location) or ()
 
 
-def _shape(fields: dict[str, Path], filters: dict[str, Path]) -> Shape | None:
-    paths = [*fields.values(), *filters.values()]
+def _shape(paths: list[Path]) -> Shape | None:
     try:
         return Shape(paths) if all(paths) else None
     except ValueError:
         return None
 
 
-def _refuse_oversized(run: Run) -> list[Run]:
+def _refuse_oversized(group: Group) -> list[Group]:
     limit = reasons.MAX_RECORD_BYTES
-    if max(map(len, filter(None, run.bodies)), default=0) <= limit:
-        return [run]
-    groups = groupby(run.bodies, lambda body: len(body or b"") > limit)
+    if max(map(len, filter(None, group.bodies)), default=0) <= limit:
+        return [group]
+    large = [len(body or b"") > limit for body in group.bodies]
     return [
-        Run(refusing(reasons.TOO_LARGE) if large else run.parser, list(bodies))
-        for large, bodies in groups
+        Group(parser, list(compress(group.positions, which)), list(compress(group.bodies, which)))
+        for parser, which in (
+            (group.parser, [not is_large for is_large in large]),
+            (Refusal(reasons.TOO_LARGE), large),
+        )
     ]

@@ -7,7 +7,7 @@ from typing import Any
 from jmespath.functions import Functions, signature
 
 from monitor.decode.column import INSTANT, WALL_TIME
-from monitor.decode.documents import parse_json
+from monitor.decode.json_parser import parse_json
 from monitor.decode.reasons import MAX_EVENTS_PER_RECORD, TOO_MANY_EVENTS, UNDECODABLE, NoEvent
 from monitor.decode.rows import typed_time
 from monitor.times import DAY, MILLISECOND

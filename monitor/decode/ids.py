@@ -10,7 +10,7 @@ from xxhash import xxh3_128_digest
 from monitor.arrays import Bytes, Ints, Words
 from monitor.decode.column import FLOAT, INTEGER, NULL, TEXT, UNSIGNED, Column
 from monitor.decode.reasons import BAD_ID, MAX_ID_BYTES, MISSING_ID
-from monitor.decode.rows import Rows
+from monitor.decode.rows import column_of
 from monitor.events import CLUSTER_GROUPS
 from monitor.jit import inline, kernel
 
@@ -23,9 +23,7 @@ _ZERO, _NINE, _POINT, _MINUS, _PLUS, _E, _SPACE = b"09.-+E "
 
 def hash_ids(ids: list[str]) -> Words:
     """The hashes that events with these ids carry."""
-    rows = Rows(1)
-    rows.extend([(text,) for text in ids])
-    return hash_spellings(spell(rows.columns())[0])
+    return hash_spellings(spell([column_of(ids)])[0])
 
 
 def hash_spellings(spellings: list[bytes]) -> Words:

@@ -59,7 +59,7 @@ class TimeReader:
     def _read_text(self, cell: object) -> tuple[int, int]:
         text = str(cell).strip() if isinstance(cell, str) else repr(cell).removesuffix(".0")
         pattern = self._mapping.time_format
-        if not text:
+        if text in ("", "NaN"):
             return NULL, 0
         if not pattern and (match := _EPOCH_TEXT.fullmatch(text)):
             if match[1] or match[2] or abs(int(text)) >= 2**63:

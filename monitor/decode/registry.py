@@ -1,6 +1,6 @@
 """A client for a Confluent-compatible schema registry."""
 
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 from uuid import UUID
 
 import msgspec
@@ -38,7 +38,9 @@ class _Failure(msgspec.Struct):
 
 
 class RegistryClient:
-    def __init__(self, config: Registry) -> None:
+    def __init__(self, config: Registry, serialized: bool) -> None:
+        """`serialized` asks for Protobuf descriptors, which a registry may give instead of text."""
+        self._options = {"format": "serialized"} if serialized else {}
         self._url = config.url
         self._pool = http_pool(config)
 
@@ -58,13 +60,14 @@ class RegistryClient:
                 raise NoEvent(BAD_SCHEMA)
             subject = quote(reference.subject, safe="")
             # A version that was soft-deleted still serves the schemas that refer to it.
-            other = self._get(f"/subjects/{subject}/versions/{reference.version}?deleted=true")
+            other = self._get(f"/subjects/{subject}/versions/{reference.version}", deleted="true")
             self._follow(other, referred, seen)
             referred[reference.name] = other.schema
 
-    def _get(self, path: str) -> Schema:
+    def _get(self, path: str, **options: str) -> Schema:
+        url = f"{self._url}{path}?{urlencode(self._options | options)}".rstrip("?")
         try:
-            with self._pool.request("GET", self._url + path, preload_content=False) as response:
+            with self._pool.request("GET", url, preload_content=False) as response:
                 status, body = response.status, response.read(_MAX_ANSWER_BYTES)
         except urllib3.exceptions.HTTPError as error:
             raise Unavailable(f"the schema registry {self._url} is unreachable: {error}") from None

@@ -26,6 +26,7 @@ from monitor.decode.column import (
 from monitor.jit import inline, kernel
 
 _ENCODER = msgspec.msgpack.Encoder()
+_UNPACKABLE = (OverflowError, UnicodeError, RecursionError, TypeError)
 
 
 def typed_time(microseconds: int, kind: int = INSTANT) -> msgspec.msgpack.Ext:
@@ -36,15 +37,17 @@ def typed_time(microseconds: int, kind: int = INSTANT) -> msgspec.msgpack.Ext:
 
 
 class Rows:
-    """Collects rows, each a tuple of values or a struct whose leaves are those values."""
+    """Collects rows of one shape: lists of values, or structs whose leaves are the values."""
 
-    def __init__(self, width: int, struct_lead: Sequence[int] = ()) -> None:
-        """`struct_lead` counts the headers and keys that come before each leaf of a struct."""
-        self._lead = np.zeros((2, width), np.int64)
-        self._lead[0, 0] = 1
-        self._lead[1, : len(struct_lead)] = struct_lead
+    def __init__(self, lead: Sequence[int]) -> None:
+        """`lead` counts the headers and keys that come before each value of a packed row."""
+        self._lead = np.array(lead, np.int64)
         self._packed = bytearray()
         self.count = 0
+
+    @classmethod
+    def of_lists(cls, width: int) -> "Rows":
+        return cls([1] + [0] * (width - 1))
 
     def extend(self, rows: list[Any]) -> None:
         end = len(self._packed)
@@ -52,35 +55,37 @@ class Rows:
             _ENCODER.encode_into(rows, self._packed, end)
         except _UNPACKABLE:
             del self._packed[end:]
-            _ENCODER.encode_into([_packable(row) for row in rows], self._packed, end)
+            _ENCODER.encode_into([self._packable_row(row) for row in rows], self._packed, end)
         self.count += len(rows)
+
+    def _packable_row(self, row: Any) -> Any:
+        is_list = self._lead[0] and isinstance(row, list)
+        return list(map(_packable, row)) if is_list else _packable(row)
 
     def columns(self) -> list[Column]:
         packed = np.frombuffer(self._packed, np.uint8)
-        shape = (self._lead.shape[1], self.count)
+        shape = (len(self._lead), self.count)
         kinds = np.empty(shape, np.uint8)
         numbers, lengths = np.empty(shape, np.int64), np.empty(shape, np.int64)
         _unpack(packed, self._lead, kinds, numbers, lengths)
         return [Column(*parts, packed) for parts in zip(kinds, numbers, lengths, strict=True)]
 
 
-_UNPACKABLE = (OverflowError, UnicodeError, RecursionError, TypeError)
+def column_of(values: list[Any]) -> Column:
+    rows = Rows([0])
+    rows.extend(values)
+    return rows.columns()[0]
 
 
-def _packable(row: Any) -> Any:
-    """Replace integers past 64 bits by their digits, and lone surrogates and nests by a blank."""
-    if isinstance(row, msgspec.Struct):
-        return type(row)(*_packable(msgspec.structs.astuple(row)))
-    values = []
-    for value in row:
-        if isinstance(value, msgspec.Struct):
-            value = _packable(value)
-        try:
-            _ENCODER.encode(value)
-        except _UNPACKABLE:
-            value = str(value) if isinstance(value, int) else []
-        values.append([] if isinstance(value, list | dict) else value)
-    return values
+def _packable(value: Any) -> Any:
+    """Replace an integer past 64 bits by its digits, and a lone surrogate or a nest by []."""
+    if isinstance(value, msgspec.Struct):
+        return type(value)(*map(_packable, msgspec.structs.astuple(value)))
+    try:
+        _ENCODER.encode(value)
+    except _UNPACKABLE:
+        return str(value) if isinstance(value, int) else []
+    return [] if isinstance(value, list | dict) else value
 
 
 @inline
@@ -136,10 +141,9 @@ def _unpack(packed: Bytes, lead: Ints, kinds: Bytes, numbers: Ints, lengths: Int
     while at < len(packed):
         _, _, rows, at = _token(packed, at)
         for _ in range(rows):
-            layout = 1 if packed[at] < 0x90 or packed[at] >= 0xDE else 0
-            for column in range(lead.shape[1]):
+            for column in range(len(lead)):
                 kind = number = length = 0
-                for _ in range(lead[layout, column] + 1):
+                for _ in range(lead[column] + 1):
                     kind, number, length, at = _token(packed, at)
                 kinds[column, row], numbers[column, row] = kind, number
                 lengths[column, row] = length

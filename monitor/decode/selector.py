@@ -38,6 +38,8 @@ class Selector:
 
     def rows(self, document: Any) -> list[list[Any]]:
         """One or more rows, or else NoEvent."""
+        if not isinstance(document, dict) and not (self._root or self._each or self.calls):
+            raise NoEvent(reasons.UNDECODABLE)
         try:
             for find, words in self._keep:
                 if word_of(find(document)) not in words:
@@ -47,7 +49,8 @@ class Selector:
             if not self._each:
                 return [[find(document) for find in self._fields]]
             rows = []
-            for self.context.row, self.context.item in self._entries(self._each(document)):
+            for entry in self._entries(self._each(document)):
+                self.context.row, self.context.item = entry
                 rows.append([find(document) for find in self._fields])
             return rows
         except RecursionError:
@@ -56,6 +59,13 @@ class Selector:
             raise NoEvent(reasons.UNDECODABLE) from None
         finally:
             self.context.row = self.context.item = None
+
+    def rooted(self, document: Any) -> Any:
+        """The part of a message in which fields are looked up, or None."""
+        try:
+            return self._root(document) if self._root else document
+        except (*_MISSHAPEN, RecursionError):
+            return None
 
     def _entries(self, entries: Any) -> Iterator[tuple[int | str, Any]]:
         if not isinstance(entries, list | dict) or not entries:

@@ -56,10 +56,9 @@ class TableDecoder:
         has_times = any(found[at] is not None for at in assembler.roles.get("time", ()))
         return assembler.assemble(
             read,
-            np.zeros(len(frame), np.uint8),
+            assembler.filtered(read, len(frame)),
             offsets,
             stamp + offsets,  # Rising, so that the later row stands.
-            filters=[(location, read[location]) for location in assembler.keep],
             default_times=None if has_times else np.full(len(frame), stamp, np.int64),
         )
 
@@ -135,7 +134,4 @@ def _scores(series: pl.Series) -> Column:
     if numbers.null_count() == series.null_count():
         return column
     rows = np.flatnonzero(column.kinds == kinds.NULL)
-    rest = _texts(series.gather(rows))
-    column.kinds[rows], column.numbers[rows] = rest.kinds, rest.numbers
-    column.lengths[rows] = rest.lengths
-    return column._replace(text=rest.text)
+    return column.patched(rows, _texts(series.gather(rows)))

@@ -115,7 +115,7 @@ def read_names(parts: Sequence[Column]) -> Names:
 
 
 def _name(cell: Any) -> str | int:
-    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+    if cell is None or cell == "NaN" or (isinstance(cell, float) and math.isnan(cell)):
         return MISSING_NAME
     if cell is Opaque:
         return BAD_NAME
