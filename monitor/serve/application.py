@@ -3,10 +3,15 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+import msgspec
 from flask import Blueprint, Flask, Response, request
+from werkzeug.exceptions import HTTPException
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
+from monitor.serve.answers import Answers, negotiated
+from monitor.serve.api import JSON, api_blueprint
 from monitor.serve.metrics.exposition import CONTENT_TYPE, Exposition
+from monitor.serve.pages import HTML, error_page, pages_blueprint
 from monitor.serve.view import View
 
 if TYPE_CHECKING:
@@ -14,10 +19,6 @@ if TYPE_CHECKING:
 
 _HEADERS = {
     "Cache-Control": "no-store",
-    "Content-Security-Policy": (
-        "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
-        "base-uri 'none'; form-action 'self'"
-    ),
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
@@ -27,8 +28,11 @@ def application(
     view: View, blueprints: Iterable[Blueprint] = (), prefix: str = ""
 ) -> "WSGIApplication":
     app = Flask(__name__, static_folder=None)
-    for blueprint in (_operations(view), *blueprints):
+    answers = Answers(view)
+    own = (_operations(view), api_blueprint(view, answers), pages_blueprint(view, answers))
+    for blueprint in (*own, *blueprints):
         app.register_blueprint(blueprint)
+    app.register_error_handler(HTTPException, _explain)
 
     @app.after_request
     def protect(response: Response) -> Response:
@@ -37,6 +41,14 @@ def application(
 
     mount = prefix.strip("/")
     return DispatcherMiddleware(app, {f"/{mount}": app}) if mount else app
+
+
+def _explain(error: HTTPException) -> Response:
+    if request.path.startswith("/api/"):
+        body, content_type = msgspec.json.encode({"error": error.description}), JSON
+    else:
+        body, content_type = error_page(error), HTML
+    return Response(body, error.code, error.get_headers(), content_type=content_type)
 
 
 def _operations(view: View) -> Blueprint:
@@ -53,12 +65,7 @@ def _operations(view: View) -> Blueprint:
 
     @routes.get("/metrics")
     def metrics() -> Response:
-        compress = request.accept_encodings["gzip"] > 0
-        response = Response(exposition.render(compress), content_type=CONTENT_TYPE)
-        response.vary.add("Accept-Encoding")
-        if compress:
-            response.content_encoding = "gzip"
-        return response
+        return negotiated(exposition.render, CONTENT_TYPE)
 
     return routes
 

@@ -9,6 +9,7 @@ from monitor.engine.snapshot import Snapshot, TaskSnapshot, WindowSnapshot
 from monitor.feed.verdict import FEED_RULES
 from monitor.serve.metrics.columns import Column, ColumnGauge, labels
 from monitor.stats.names import STATISTICS
+from monitor.views.rivals import paired_tests
 
 HELP = {
     **STATISTICS,
@@ -22,11 +23,22 @@ HELP = {
     "threshold_positives": "Those of them whose label is 1.",
     "threshold_precision": "Share of labels that are 1 above the threshold.",
     "threshold_recall": "Share of all positives that lie above the threshold.",
+    "paired_samples": "Labelled ids that both the model and the baseline scored.",
+    "paired_brier_difference": "On those, the model's Brier score less the baseline's.",
+    "paired_t": "Student's t for that difference. Below 0, the model is the better.",
+    "paired_p_value": "Two-sided p-value of that difference.",
     "provisional_predictions": "Provisional: predictions in unsettled panes, labelled or not.",
     "provisional_mean_prediction": "Provisional: their mean predicted probability.",
     "early_observed_expected_ratio": "Provisional: their positives so far over those due by now.",
     "alert": "1 while the rule is firing, else 0. A feed alert has no model.",
     "status": "1 for the series' status, and 0 for the others.",
+}
+
+_PAIRED = {
+    "paired_samples": "samples",
+    "paired_brier_difference": "difference",
+    "paired_t": "t",
+    "paired_p_value": "p_value",
 }
 
 _Columns = Iterator[tuple[str, Column]]
@@ -61,6 +73,7 @@ class _TaskColumns:
                     yield statistic, Column(self._rows, shared, values[self._live])
             yield from self._bins(name, window)
             yield from self._thresholds(name, window)
+            yield from self._pairs(name, window)
 
     def _statuses(self) -> _Columns:
         current = np.array(self._task.statuses, dtype=str)[self._live]
@@ -109,3 +122,14 @@ class _TaskColumns:
             for measure in ("samples", "positives", "precision", "recall"):
                 values = getattr(window.thresholds, measure)[self._live, index]
                 yield f"threshold_{measure}", Column(self._rows, shared, values)
+
+    def _pairs(self, name: str, window: WindowSnapshot) -> _Columns:
+        live = {one.model for one in self._series}
+        tests = {
+            labels(task=self._task.name, model=model, baseline=baseline): test
+            for model, baseline, test in paired_tests(window)
+            if model in live and baseline in live
+        }
+        for gauge, measure in _PAIRED.items():
+            values = np.array([getattr(test, measure) for test in tests.values()], dtype=np.float64)
+            yield gauge, Column(list(tests), labels(window=name), values)

@@ -1,0 +1,1 @@
+"""Views as HTML that needs no script and no other file."""
