@@ -70,3 +70,13 @@ class Reading:
     def wait_for_fault(self, kind, task="task"):
         wait_until(lambda: self.health(task).fault == kind, 120)
         return self.health(task)
+
+
+def rows_of(records):
+    columns = records.offsets.tolist(), records.stamps.tolist(), records.keys(), records.values
+    return list(zip(*columns, records.headers(), strict=True))
+
+
+def stock_row(record):
+    """A record from kafka-python's own iterator, as `rows_of` would give it."""
+    return record.offset, record.timestamp * 1000, record.key, record.value, dict(record.headers)
