@@ -41,8 +41,10 @@ class EventFile:
         """The last row read. A CSV's rows are numbered as a spreadsheet shows them."""
         self.rejected: Counter[str] = Counter()
         """With several mappings, a row counts once, under the first one's reason."""
+        self.examples: dict[str, Example] = {}
+        self.chunk: Table | Lines | None = None
+        """The rows last read, as they are."""
         self._outcomes = 0
-        self._examples: dict[str, Example] = {}
         self._height: int | None = None
         with ExitStack() as cleanup:
             self._content = Content(self._open(source, cleanup), self.name, max_bytes)
@@ -71,7 +73,7 @@ class EventFile:
         """The rows as they are. Of a table, only the wanted columns, under the names given."""
         with self._content.faults():
             for chunk in self._shape.chunks(wanted):
-                self.row = chunk.last_row
+                self.chunk, self.row = chunk, chunk.last_row
                 yield chunk
 
     def read(
@@ -103,7 +105,7 @@ class EventFile:
 
         `flags` gives command-line wording for config keys, as in `{"time_unit": "--time-unit"}`.
         """
-        return self._examples[reason].sentence(flags)
+        return self.examples[reason].sentence(flags)
 
     def check(self, flags: dict[str, str] | None = None) -> None:
         """Refuse the file if over 5% of the rows read were rejected."""
@@ -134,9 +136,9 @@ class EventFile:
             for reason, rows in part.rejected.items():
                 if count := int(np.count_nonzero(~np.isin(rows, counted))):
                     self.rejected[reason] += count
-                if reason not in self._examples:
+                if reason not in self.examples:
                     row, stream, mapping = int(rows[0]), decoder.stream, decoder.mapping
-                    self._examples[reason] = example_in(chunk, row, reason, stream, mapping)
+                    self.examples[reason] = example_in(chunk, row, reason, stream, mapping)
             counted = np.concatenate([counted, *part.rejected.values()])
         first = parts[0]
         rejected = sum(map(len, first.rejected.values()))

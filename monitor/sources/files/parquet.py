@@ -12,6 +12,7 @@ from monitor.sources.files.columns import Wanted, match_columns
 from monitor.sources.files.content import Content, FileError
 
 SLICE_ROWS = 1 << 19
+"""For up to eight columns. Wider slices are shorter."""
 
 
 class ParquetFile:
@@ -34,9 +35,10 @@ class ParquetFile:
     def chunks(self, wanted: Wanted) -> Iterator[Table]:
         positions = match_columns(self._name, self._header, wanted)
         scan = self._scan.select(pl.nth(at).alias(name) for name, at in positions.items())
-        for row in range(0, self.height, SLICE_ROWS):
+        step = SLICE_ROWS * 8 // max(len(positions), 8)
+        for row in range(0, self.height, step):
             with self._faults():
-                frame = scan.slice(row, SLICE_ROWS).collect()
+                frame = scan.slice(row, step).collect()
             yield Table(frame, rows_after(row, frame.height), row + frame.height)
 
     @contextmanager
