@@ -8,7 +8,8 @@ from monitor.arrays import Bytes, Ints, Words
 from monitor.config.mapping import Mapping, word_of
 from monitor.decode import reasons
 from monitor.decode.column import Column
-from monitor.decode.ids import cluster_groups, hash_spellings, spell
+from monitor.decode.hashing import hash_texts
+from monitor.decode.ids import cluster_groups, spell
 from monitor.decode.instants import TimeReader
 from monitor.decode.values import (
     BAD_NAME,
@@ -64,14 +65,14 @@ class Assembler:
                 fields["probability"][0], scale, self._from_file
             )
         _note(faults, value_faults * (value_faults <= max(reasons.SKIPPED)))
-        ids, spellings = _read_ids(fields.get("id"), faults, offsets)
+        ids = _read_ids(fields.get("id"), faults, offsets)
         _note(faults, value_faults)
         models = None if "label" in fields else self._read_models(fields.get("model"), faults)
         times = self._read_times(fields.get("time"), faults, default_times)
         segments = {name: read_names([columns[at]]) for name, at in self.segments.items()}
         groups = None
         if "cluster" in fields:
-            groups = _read_groups(fields["cluster"], spellings, offsets)
+            groups = _read_groups(fields["cluster"], fields.get("id"), offsets)
 
         faulty = np.flatnonzero(faults)
         valid = np.flatnonzero(faults == 0) if len(faulty) else slice(None)
@@ -114,27 +115,25 @@ def _note(faults: Bytes, found: Bytes) -> None:
     faults += found * (faults == 0)
 
 
-def _read_ids(
-    parts: list[Column] | None, faults: Bytes, offsets: Ints
-) -> tuple[Words, list[bytes] | None]:
+def _read_ids(parts: list[Column] | None, faults: Bytes, offsets: Ints) -> Words:
     if parts is None:
         ids = np.zeros((len(offsets), 2), np.uint64)
         ids[:, 1] = offsets
-        return ids, None
+        return ids
     spellings, id_faults = spell(parts)
     _note(faults, id_faults)
-    return hash_spellings(spellings), spellings
+    return hash_texts(spellings)
 
 
-def _read_groups(parts: list[Column], ids: list[bytes] | None, offsets: Ints) -> Bytes:
-    """A row with no cluster key is a cluster of its own. So is one whose key is partly absent."""
-    keys, faults = spell(parts)
+def _read_groups(parts: list[Column], ids: list[Column] | None, offsets: Ints) -> Bytes:
+    """A row with no cluster key is a cluster of its own."""
+    keys, faults = spell(parts, gaps=True)
     groups = cluster_groups(keys)
     alone = np.flatnonzero(faults)
     if ids is None:
         groups[alone] = offsets[alone] % CLUSTER_GROUPS
-    else:
-        groups[alone] = cluster_groups([ids[row] for row in alone.tolist()])
+    elif len(alone):
+        groups[alone] = cluster_groups(spell([part.take(alone) for part in ids])[0])
     return groups
 
 

@@ -3,6 +3,8 @@
 import importlib
 import time
 from collections.abc import Callable, Sequence
+from itertools import compress
+from operator import eq, not_
 from pathlib import Path
 from typing import NamedTuple, Protocol, cast
 from uuid import UUID
@@ -23,6 +25,7 @@ _PREFIX_SIZES = {0: 5, 1: 17}
 """By first byte: it is followed by a four-byte id, or by a GUID."""
 _INFERENCE_PROTO = Path(__file__).with_name("inference.proto")
 _REFUSAL_SECONDS = 60
+_BULK_PREFIXES = 4
 _MAX_CACHED = 10_000
 _UNDECODABLE = Refusal(UNDECODABLE)
 
@@ -81,23 +84,24 @@ class _ConfluentFraming:
         self._schemas: dict[bytes, tuple[Parsers, float]] = {}
 
     def __call__(self, records: Records) -> list[Group]:
-        groups: dict[Parser, tuple[list[int], list[bytes | None]]] = {}
-        known: dict[bytes, Parser] = {}
         headers = records.headers()
-        named = [found.get(_SCHEMA_HEADER) for found in headers] if any(headers) else None
-        # Most records name the same schema as the one before.
-        prefix, size, positions, bodies = None, 0, [], []
-        for position, value in enumerate(records.values):
+        named = [found.get(_SCHEMA_HEADER) for found in headers] if any(headers) else []
+        groups: list[Group] = []
+        positions: Sequence[int] = range(len(records))
+        values = records.values
+        # Nearly all records have one of a few prefixes, each of which is cut off in bulk.
+        for _ in range(0 if any(named) else _BULK_PREFIXES):
+            if values and (prefix := self._prefix(values[len(values) // 2] or b"")):
+                group, positions, values = _cut(prefix, self._parser(prefix), positions, values)
+                groups.append(group)
+        rest: dict[bytes, tuple[list[int], list[bytes | None]]] = {}
+        for position, value in zip(positions, values, strict=True):
             header = named[position] if named else None
-            if header or not (value and size and value[:size] == prefix):
-                prefix = (header or self._prefix(value)) if value is not None else b""
-                if prefix not in known:
-                    known[prefix] = self._parser(prefix)
-                size = 0 if header else len(prefix)
-                positions, bodies = groups.setdefault(known[prefix], ([], []))
-            positions.append(position)
-            bodies.append(value[size:] if value else value)
-        return [Group(parser, *members) for parser, members in groups.items()]
+            prefix = b"" if value is None else header or self._prefix(value)
+            members, bodies = rest.setdefault(prefix, ([], []))
+            members.append(position)
+            bodies.append(value[len(prefix) :] if value and not header else value)
+        return groups + [Group(self._parser(prefix), *found) for prefix, found in rest.items()]
 
     def _prefix(self, value: bytes) -> bytes:
         """Empty if the value has none."""
@@ -151,6 +155,19 @@ class _ConfluentFraming:
         except ValueError as error:
             structlog.get_logger().warning("unusable schema", schema=str(key), cause=str(error))
             raise NoEvent(BAD_SCHEMA) from None
+
+
+def _cut(
+    prefix: bytes, parser: Parser, positions: Sequence[int], values: list[bytes | None]
+) -> tuple[Group, Sequence[int], list[bytes | None]]:
+    """The group of the values that have a prefix, and the positions and values that remain."""
+    bodies = [value and value.removeprefix(prefix) for value in values]
+    untouched = list(map(eq, values, bodies))
+    if not any(untouched):
+        return Group(parser, positions, bodies), [], []
+    cut = list(map(not_, untouched))
+    group = Group(parser, list(compress(positions, cut)), list(compress(bodies, cut)))
+    return group, list(compress(positions, untouched)), list(compress(values, untouched))
 
 
 def _index(prefix: bytes, at: int) -> tuple[int, int]:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import msgspec
 import numpy as np
-from xxhash import xxh3_128_digest
 
 from monitor.arrays import Bytes, Ints, Words
 from monitor.decode.column import FLOAT, INTEGER, NULL, TEXT, UNSIGNED, Column
+from monitor.decode.hashing import hash_texts
 from monitor.decode.reasons import BAD_ID, MAX_ID_BYTES, MISSING_ID
 from monitor.decode.rows import column_of
 from monitor.events import CLUSTER_GROUPS
@@ -23,29 +23,35 @@ _ZERO, _NINE, _POINT, _MINUS, _PLUS, _E, _SPACE = b"09.-+E "
 
 def hash_ids(ids: list[str]) -> Words:
     """The hashes that events with these ids carry."""
-    return hash_spellings(spell([column_of(ids)])[0])
+    return hash_texts(spell([column_of(ids)])[0])
 
 
-def hash_spellings(spellings: list[bytes]) -> Words:
-    digests = np.frombuffer(b"".join(map(xxh3_128_digest, spellings)), ">u8")
-    return digests.astype(np.uint64).reshape(-1, 2)
+def spell(parts: Sequence[Column], *, gaps: bool = False) -> tuple[Column, Bytes]:
+    """Each row's id as UTF-8, and its fault if any.
+
+    Several parts are joined with `:`. With `gaps`, one sound part is enough.
+    """
+    if len(parts) == 1:
+        text, starts, lengths, faults = _spell(*parts[0])
+        return Column(np.full(len(faults), TEXT, np.uint8), starts, lengths, text), faults
+    spelled = [spell([part]) for part in parts]
+    escaped = (
+        [text.replace(b"\\", b"\\\\").replace(b":", b"\\:") for text in _as_bytes(column)]
+        for column, _ in spelled
+    )
+    joined = column_of(list(map(b":".join, zip(*escaped, strict=True))))
+    all_faults = np.array([faults for _, faults in spelled])
+    return joined, all_faults.min(axis=0) if gaps else all_faults.max(axis=0)
 
 
-def cluster_groups(spellings: list[bytes]) -> Bytes:
-    sums = np.fromiter(map(zlib.crc32, spellings), np.uint32, len(spellings))
+def cluster_groups(spellings: Column) -> Bytes:
+    sums = np.fromiter(map(zlib.crc32, _as_bytes(spellings)), np.uint32, len(spellings.kinds))
     return (sums % CLUSTER_GROUPS).astype(np.uint8)
 
 
-def spell(parts: Sequence[Column]) -> tuple[list[bytes], Bytes]:
-    """Each row's id as UTF-8, and its fault if any. Several parts are joined with `:`."""
-    faults = np.zeros(len(parts[0].kinds), np.uint8)
-    spelled = [_SPELLINGS.decode(_spell(*part, faults).data) for part in parts]
-    if len(parts) == 1:
-        return spelled[0], faults
-    escaped = (
-        [text.replace(b"\\", b"\\\\").replace(b":", b"\\:") for text in texts] for texts in spelled
-    )
-    return list(map(b":".join, zip(*escaped, strict=True))), faults
+def _as_bytes(spellings: Column) -> list[bytes]:
+    """The text of a column from `spell` is a MessagePack list, for just this purpose."""
+    return _SPELLINGS.decode(spellings.text.data)
 
 
 @inline
@@ -62,7 +68,9 @@ def _trim_id(text: Bytes, start: int, end: int) -> tuple[int, int, int]:
             word = word << 8 | text[at]
         if start == end or word in _NO_ID:
             fault = MISSING_ID
-    first = point = start + 1 if start < end and text[start] == _MINUS else start
+    if end - start < 3 or (text[end - 1] != _ZERO and text[end - 3] != _PLUS):
+        return start, end, fault
+    first = point = start + 1 if text[start] == _MINUS else start
     whole = 0.0
     while point < end and _ZERO <= text[point] <= _NINE:
         whole = whole * 10 + (text[point] - _ZERO)
@@ -82,13 +90,16 @@ def _trim_id(text: Bytes, start: int, end: int) -> tuple[int, int, int]:
 
 
 @kernel
-def _spell(kinds: Bytes, numbers: Ints, lengths: Ints, text: Bytes, faults: Bytes) -> Bytes:
-    """The spellings as a MessagePack list, which is the quickest way to many `bytes` objects."""
+def _spell(
+    kinds: Bytes, numbers: Ints, lengths: Ints, text: Bytes
+) -> tuple[Bytes, Ints, Ints, Bytes]:
+    """The spellings, where each starts, how long it is, and its fault."""
     count, floats = len(kinds), numbers.view(np.float64)
     size = 5
     for row in range(count):
         size += 3 + (min(lengths[row], MAX_ID_BYTES) if kinds[row] == TEXT else 21)
     out = np.empty(size, np.uint8)
+    starts, sizes, faults = np.empty_like(numbers), np.empty_like(numbers), np.empty_like(kinds)
     out[0] = 0xDD
     for place in range(4):
         out[1 + place] = count >> (24 - 8 * place) & 255
@@ -117,8 +128,7 @@ def _spell(kinds: Bytes, numbers: Ints, lengths: Ints, text: Bytes, faults: Byte
             fault = MISSING_ID
         else:
             fault = BAD_ID
-        if not faults[row]:
-            faults[row] = fault
+        starts[row], sizes[row], faults[row] = at + 3, length, fault
         out[at], out[at + 1], out[at + 2] = 0xC5, length >> 8, length & 255
         at += 3 + length
-    return out[:at]
+    return out[:at], starts, sizes, faults

@@ -7,6 +7,8 @@ from typing import Any
 
 import msgspec
 
+from monitor.decode.rows import header_size, key_size
+
 Path = tuple[str | int, ...]
 
 _KEY = r"""(?:"[^"\\]*"|[^][.()|&"'`@*{}=<>!]+)"""
@@ -44,16 +46,16 @@ class Shape:
         """Raises ValueError if the paths disagree on what a node is."""
         self.leaves: list[Path] = []
         self.lead: list[int] = []
-        """How many headers and keys precede each leaf when a struct is serialized."""
-        self._tokens = 0
+        """The bytes of headers and keys before each leaf, when `Rows` packs a struct."""
+        self._pending = 0
         self.type = self._node((), list(dict.fromkeys(paths)))[0]
 
     def _node(self, at: Path, paths: list[Path]) -> tuple[Any, Any]:
         """The type and the default of the node `at`, through which all of `paths` go."""
         if paths in ([], [at]):
             self.leaves.append(at)
-            self.lead.append(self._tokens)
-            self._tokens = 0
+            self.lead.append(self._pending)
+            self._pending = 0
             return Any, None
         steps = list(dict.fromkeys(path[len(at)] for path in paths if path != at))
         indexes = [step for step in steps if isinstance(step, int)]
@@ -61,10 +63,10 @@ class Shape:
             raise ValueError(at)
         if indexes:
             steps = list(range(max(indexes) + 1))
-        self._tokens += 1
+        self._pending += header_size(len(steps))
         fields = []
         for number, step in enumerate(steps):
-            self._tokens += not indexes
+            self._pending += 0 if indexes else key_size(str(step))
             below = [path for path in paths if path[len(at)] == step]
             fields.append((f"field{number}", *self._node((*at, step), below)))
         rename = {field[0]: str(step) for field, step in zip(fields, steps, strict=True)}

@@ -47,7 +47,10 @@ class ProtobufParser:
         for messages in parse_chunks(self._type.FromString, bodies, instead):
             for leaf in leaves:
                 leaf.extend(messages)
-        return [leaf.column() for leaf in leaves], unread
+        columns = [leaf.column() for leaf in leaves]
+        for column in columns:
+            unread += np.flatnonzero((column.kinds == INSTANT) & (column.numbers == 0)).tolist()
+        return columns, sorted(set(unread))
 
 
 class _Leaf:
@@ -58,7 +61,9 @@ class _Leaf:
         self._is_time = bool(route and route[-1].message_type and _is_timestamp(route[-1]))
         self._values = Rows([0])
         self._nanos = Rows([0])
-        self._present: dict[Any, list[bool]] = {field: [] for field in route if field.has_presence}
+        # An unset time shows as zero, which is rare enough to leave to `document`.
+        checked = [] if self._is_time else [field for field in route if field.has_presence]
+        self._present: dict[Any, list[bool]] = {field: [] for field in checked}
 
     def extend(self, nodes: list[Any]) -> None:
         for field in self._route:

@@ -36,26 +36,33 @@ def typed_time(microseconds: int, kind: int = INSTANT) -> msgspec.msgpack.Ext:
     )
 
 
+def header_size(count: int) -> int:
+    """The bytes that open a packed list or struct of so many values."""
+    return len(_ENCODER.encode([None] * count)) - count
+
+
+def key_size(key: str) -> int:
+    return len(_ENCODER.encode(key))
+
+
 class Rows:
     """Collects rows of one shape: lists of values, or structs whose leaves are the values."""
 
     def __init__(self, lead: Sequence[int]) -> None:
-        """`lead` counts the headers and keys that come before each value of a packed row."""
+        """`lead` counts the bytes of headers and keys before each value of a packed row."""
         self._lead = np.array(lead, np.int64)
-        self._packed = bytearray()
+        self._packed: list[bytes] = []
         self.count = 0
 
     @classmethod
     def of_lists(cls, width: int) -> "Rows":
-        return cls([1] + [0] * (width - 1))
+        return cls([header_size(width)] + [0] * (width - 1))
 
     def extend(self, rows: list[Any]) -> None:
-        end = len(self._packed)
         try:
-            _ENCODER.encode_into(rows, self._packed, end)
+            self._packed.append(_ENCODER.encode(rows))
         except _UNPACKABLE:
-            del self._packed[end:]
-            _ENCODER.encode_into([self._packable_row(row) for row in rows], self._packed, end)
+            self._packed.append(_ENCODER.encode([self._packable_row(row) for row in rows]))
         self.count += len(rows)
 
     def _packable_row(self, row: Any) -> Any:
@@ -63,7 +70,7 @@ class Rows:
         return list(map(_packable, row)) if is_list else _packable(row)
 
     def columns(self) -> list[Column]:
-        packed = np.frombuffer(self._packed, np.uint8)
+        packed = np.frombuffer(bytearray().join(self._packed), np.uint8)
         shape = (len(self._lead), self.count)
         kinds = np.empty(shape, np.uint8)
         numbers, lengths = np.empty(shape, np.int64), np.empty(shape, np.int64)
@@ -142,9 +149,7 @@ def _unpack(packed: Bytes, lead: Ints, kinds: Bytes, numbers: Ints, lengths: Int
         _, _, rows, at = _token(packed, at)
         for _ in range(rows):
             for column in range(len(lead)):
-                kind = number = length = 0
-                for _ in range(lead[column] + 1):
-                    kind, number, length, at = _token(packed, at)
+                kind, number, length, at = _token(packed, at + lead[column])
                 kinds[column, row], numbers[column, row] = kind, number
                 lengths[column, row] = length
                 inside = length if kind == OTHER else 0

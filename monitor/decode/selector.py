@@ -1,21 +1,15 @@
 """Pick rows of field values out of a parsed message."""
 
 import struct
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from typing import Any
-
-import jmespath
-from jmespath.exceptions import JMESPathError, JMESPathTypeError
-from jmespath.visitor import Options, TreeInterpreter
 
 from monitor.config.mapping import Mapping, word_of
 from monitor.decode import reasons
 from monitor.decode.assemble import Assembler
+from monitor.decode.expressions import Finder, compile_location
 from monitor.decode.functions import RecordFunctions
-from monitor.decode.paths import getter, plain_path
 from monitor.decode.reasons import NoEvent
-from monitor.errors import InputError
 
 _MISSHAPEN = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, struct.error)
 
@@ -27,7 +21,7 @@ class Selector:
         self.context = RecordFunctions()
         self.calls: set[str] = set()
         """The functions that the mapping uses."""
-        self._interpreter = TreeInterpreter(Options(custom_functions=self.context))
+        self._per_entry: set[Finder] = set()
         self._keep = [(self._compile(at), words) for at, words in assembler.keep.items()]
         self._root = self._compile(mapping.root) if mapping.root else None
         self._each = self._compile(mapping.each) if mapping.each else None
@@ -48,17 +42,11 @@ class Selector:
                 document = self._root(document)
             if not self._each:
                 return [[find(document) for find in self._fields]]
-            rows = []
-            for entry in self._entries(self._each(document)):
-                self.context.row, self.context.item = entry
-                rows.append([find(document) for find in self._fields])
-            return rows
+            return self._fan_out(document, self._entries(self._each(document)))
         except RecursionError:
             raise NoEvent(reasons.TOO_DEEP) from None
         except _MISSHAPEN:
             raise NoEvent(reasons.UNDECODABLE) from None
-        finally:
-            self.context.row = self.context.item = None
 
     def rooted(self, document: Any) -> Any:
         """The part of a message in which fields are looked up, or None."""
@@ -67,6 +55,19 @@ class Selector:
         except (*_MISSHAPEN, RecursionError):
             return None
 
+    def _fan_out(self, document: Any, entries: Iterator[tuple[int | str, Any]]) -> list[list[Any]]:
+        shared = [None if find in self._per_entry else find(document) for find in self._fields]
+        # Each row carries its own copy, so one long value must not be multiplied.
+        shared = [[] if _is_bulky(value) else value for value in shared]
+        varying = [(at, find) for at, find in enumerate(self._fields) if find in self._per_entry]
+        rows = []
+        for entry in entries:
+            self.context.row, self.context.item = entry
+            rows.append(row := shared.copy())
+            for at, find in varying:
+                row[at] = find(document)
+        return rows
+
     def _entries(self, entries: Any) -> Iterator[tuple[int | str, Any]]:
         if not isinstance(entries, list | dict) or not entries:
             raise NoEvent(self._nothing)
@@ -74,37 +75,14 @@ class Selector:
             raise NoEvent(reasons.TOO_MANY_EVENTS)
         return iter(entries.items()) if isinstance(entries, dict) else enumerate(entries)
 
-    def _compile(self, location: str) -> Callable[[Any], Any]:
-        if path := plain_path(location):
-            return getter(path)
-        return partial(self._search, parse_expression(location, self.calls))
-
-    def _search(self, tree: dict[str, Any], document: Any) -> Any:
-        try:
-            return self._interpreter.visit(tree, document)
-        except JMESPathTypeError:
-            # Such as a built-in function given a field that this record lacks.
-            return None
+    def _compile(self, location: str) -> Finder:
+        find, calls = compile_location(location, self.context)
+        self.calls |= calls
+        if calls & {"row", "item"}:
+            self._per_entry.add(find)
+        return find
 
 
-def parse_expression(location: str, calls: set[str]) -> dict[str, Any]:
-    """The expression's tree. The functions that it uses are added to `calls`."""
-    advice = f"""a field with that very name is written '"{location}"'"""
-    try:
-        tree: dict[str, Any] = jmespath.compile(location).parsed
-    except (JMESPathError, RecursionError):
-        raise InputError(f"`{location}` is no path or JMESPath expression; {advice}") from None
-    nodes = [tree]
-    while nodes:
-        node = nodes.pop()
-        nodes += [child for child in node["children"] if isinstance(child, dict)]
-        if node["type"] != "function_expression":
-            continue
-        name, given = node["value"], len(node["children"])
-        if name not in RecordFunctions.FUNCTION_TABLE:
-            raise InputError(f"`{location}` calls the unknown function {name}(); {advice}")
-        wanted = RecordFunctions.FUNCTION_TABLE[name]["signature"]
-        if given != len(wanted) and not (0 < len(wanted) < given and wanted[-1].get("variadic")):
-            raise InputError(f"in `{location}`, {name}() takes {len(wanted)} argument(s)")
-        calls.add(name)
-    return tree
+def _is_bulky(value: Any) -> bool:
+    is_long = isinstance(value, str | bytes) and len(value) > reasons.MAX_ID_BYTES
+    return is_long or isinstance(value, list | dict)

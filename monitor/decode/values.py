@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,8 @@ from monitor.events import Names
 
 _BLANKS = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "."}
 _NUMBER = re.compile(r"([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,4})?)\s*(%?)", re.ASCII)
+_SPACES = re.compile(r"[ \xa0\u2000-\u200a\u202f\u3000]+")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _ZERO_FRACTION = re.compile(r"(-?\d+),0+")
 
 
@@ -119,8 +122,10 @@ def _name(cell: Any) -> str | int:
         return MISSING_NAME
     if cell is Opaque:
         return BAD_NAME
-    name = cell.strip() if isinstance(cell, str) else word_of(cell)
-    if len(name) > MAX_NAME_LENGTH or not name.replace("\N{NO-BREAK SPACE}", " ").isprintable():
+    # One name saved on two systems may differ in its accents' encoding or in its kind of space.
+    name = unicodedata.normalize("NFC", cell.strip()) if isinstance(cell, str) else word_of(cell)
+    name = _SPACES.sub(" ", name)
+    if len(name) > MAX_NAME_LENGTH or _CONTROL.search(name):
         return BAD_NAME
     return name or MISSING_NAME
 
