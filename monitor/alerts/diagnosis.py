@@ -1,5 +1,6 @@
 """Find where in the probability scale a model is wrong, and what that pattern suggests."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,9 @@ from monitor.stats.guarded import missing_allowance
 _NOTABLE_Z = 3.5
 """The best of about 170 overlapping stretches seldom gets this far by chance."""
 _NEARLY_AS_STRONG = 0.9
+
+_runs = cache(np.triu_indices)
+"""The first and last index of every run among so many ranges."""
 
 _SHIFT = (
     "check whether the base rate, the population or the label feed changed; "
@@ -42,33 +46,33 @@ class Stretch(NamedTuple):
 def diagnose(ranges: Floats, inflation: float, unseen: float) -> tuple[list[Stretch], str | None]:
     """The stretch most evidently wrong in each direction, if any, strongest first, and advice."""
     occupied = np.flatnonzero(ranges[:, 0] > 0)
-    totals = np.vstack([np.zeros(3), np.cumsum(ranges[occupied], axis=0)])
-    first, last = np.triu_indices(len(occupied))
-    rows, positives, predicted = (totals[last + 1] - totals[first]).T
-    observed, stated = np.clip(positives / rows, 0, 1), np.clip(predicted / rows, 0, 1)
-    sound = np.clip(observed, stated * (1 - missing_allowance(unseen)), stated)
-    sound = np.clip(sound, 1e-6, 1 - 1e-6)
+    totals = np.zeros((3, len(occupied) + 1))
+    totals[:, 1:] = ranges[occupied].T.cumsum(axis=1)
+    first, last = _runs(len(occupied))
+    rows, positives, predicted = totals.take(last + 1, axis=1) - totals.take(first, axis=1)
+    observed, stated = positives / rows, (predicted / rows).clip(0.0, 1.0)
+    sound = observed.clip(stated * (1 - missing_allowance(unseen)), stated).clip(1e-6, 1 - 1e-6)
     deviance = 2 * rows * (rel_entr(observed, sound) + rel_entr(1 - observed, 1 - sound))
     z = np.sign(observed - stated) * np.sqrt(np.maximum(deviance, 0) / inflation)
 
     stretches = []
     for strength in (z, -z):
-        if strength.max(initial=0) >= _NOTABLE_Z:
+        if (strongest := strength.max(initial=0)) >= _NOTABLE_Z:
             # Noise alone would trim a broad fault, so take the widest that is nearly as strong.
-            strong = strength >= _NEARLY_AS_STRONG * strength.max()
-            best = int(np.argmax(np.where(strong, rows, 0)))
-            whole = first[best] == 0 and last[best] == len(occupied) - 1
-            edges = RANGE_EDGES[[0, -1] if whole else occupied[[first[best], last[best]]] + (0, 1)]
+            best = (rows * (strength >= _NEARLY_AS_STRONG * strongest)).argmax()
+            edges = RANGE_EDGES[occupied[first[best]]], RANGE_EDGES[occupied[last[best]] + 1]
+            if rows[best] == totals[0, -1]:
+                edges = 0.0, 1.0
             figures = rows[best], stated[best], observed[best], strength[best]
-            stretches.append(Stretch(edges[0], edges[1], *figures))
+            stretches.append(Stretch(*edges, *figures))
     stretches.sort(key=lambda stretch: -stretch.z)
-    return stretches, _advice(stretches, totals[-1, 0])
+    return stretches, _advice(stretches, totals[0, -1])
 
 
 def _advice(stretches: list[Stretch], rows: float) -> str | None:
     if len(stretches) == 2:
         lowest = min(stretches, key=lambda stretch: stretch.stated)
-        return _SPREAD.format("too confident" if lowest.too_low else "too cautious")
+        return _SPREAD.format("too confident" if lowest.too_low else "too timid")
     if stretches:
         return _SHIFT if stretches[0].rows > 0.75 * rows else _LOCAL
     return None

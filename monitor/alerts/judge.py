@@ -30,7 +30,7 @@ _Key = tuple[str, str, str]
 class Verdict:
     statuses: Sequence[Status]
     status: Status
-    """The task's own: its feed's, or else `firing` if any series is, `ok` if any is."""
+    """The task's own: its feed's, `firing` if any series is, `ok` if each model in service is."""
     firing: list[Alert]
     changed: list[Alert]
     """Those that started or ended in this evaluation."""
@@ -65,7 +65,7 @@ class Judge:
             for rule in task.rules
         }
         self._severities = {rule.name: rule.severity for rule in task.rules}
-        self._scopes: dict[str, Mask] = {}
+        self._learn_series([])
         self._firing: dict[_Key, tuple[int, str]] | None = None
         self._unsaved = True
 
@@ -78,11 +78,14 @@ class Judge:
         active = ~(stopped | evidence.retired)
         frozen = evidence.feed.status is not None or evidence.unsteady
 
+        if len(self._whole) != len(evidence.series):
+            self._learn_series(evidence.series)
+
         judged = np.zeros(len(evidence.series), bool)
         readings: dict[str, dict[str, Reading]] = {}
         moved = False
         for name, breaches in self._rules.items():
-            eligible = active & self._scope(breaches.rule, evidence.series)
+            eligible = active & self._scopes[name]
             waits = frozen or (evidence.young and name in DEFAULT_CONDITIONS)
             readings[name] = {
                 window: read(breaches.rule, window, evidence, eligible)
@@ -108,7 +111,9 @@ class Judge:
         statuses: list[Status] = ["ok" if seen else "waiting" for seen in judged.tolist()]
         for series, _ in self._firing.values():
             statuses[series] = "firing"
-        status: Status = "firing" if self._firing else "ok" if judged.any() else "waiting"
+        models = judged[active & self._whole]
+        sound = len(models) and models.all()
+        status: Status = "firing" if self._firing else "ok" if sound else "waiting"
         if evidence.feed.status:
             status = evidence.feed.status
             statuses = [status] * len(statuses)
@@ -122,14 +127,13 @@ class Judge:
             self._unsaved = False
         return msgspec.json.encode(self._state)
 
-    def _scope(self, rule: Rule, series: Sequence[Series]) -> Mask:
-        if rule.name not in self._scopes or len(self._scopes[rule.name]) != len(series):
-            covered = [
-                (rule.segments or one.whole) and (not rule.models or one.model in rule.models)
-                for one in series
-            ]
-            self._scopes[rule.name] = np.array(covered, bool)
-        return self._scopes[rule.name]
+    def _learn_series(self, series: Sequence[Series]) -> None:
+        self._whole: Mask = np.array([one.whole for one in series], bool)
+        self._scopes: dict[str, Mask] = {}
+        for name, breaches in self._rules.items():
+            rule = breaches.rule
+            named = np.array([not rule.models or one.model in rule.models for one in series], bool)
+            self._scopes[name] = named & (self._whole | rule.segments)
 
     def _follow_feed(self, evidence: Evidence) -> list[Alert]:
         found = self._writer.feed_alerts(evidence.feed.findings, evidence.now)
@@ -138,7 +142,7 @@ class Judge:
             alert, current = self._alerts[key], found.get(key[0])
             if current is None or current.severity != alert.severity:
                 changed.append(self._end(key, evidence.now))
-            elif current.annotations != alert.annotations and self._due(key):
+            elif current.annotations != alert.annotations:
                 self._put(key, replace(alert, annotations=current.annotations))
         for rule, alert in found.items():
             if (key := (rule, alert.model, alert.segment)) not in self._alerts:

@@ -38,4 +38,4 @@ class Scoring(msgspec.Struct):
         if self.trusted is None:
             return np.zeros(len(evidence.series), bool)
         allowed = np.maximum(DAY, _SCHEDULE_SLACK * evidence.usual_silence)
-        return evidence.newest_prediction < self.trusted - allowed
+        return np.asarray(evidence.newest_prediction < self.trusted - allowed)

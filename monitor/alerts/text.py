@@ -12,6 +12,7 @@ from monitor.config.alerts import DEFAULT_CONDITIONS, DRIFT_SCORE, PROVISIONAL, 
 from monitor.config.task import Task
 from monitor.feed.verdict import Finding
 from monitor.stats.drift import by_range
+from monitor.stats.statistics import Statistics
 from monitor.times import SECOND, iso
 
 _SUMMARIES = {
@@ -84,6 +85,11 @@ class Writer:
         sentences += map(_stretch_sentence, stretches)
         if "certain_misses" in rule.when:
             advice = _CERTAIN_ADVICE
+        elif misses := _material_certain_misses(seen.statistics, series):
+            sentences.append(
+                f"In the {window} window it said exactly 0 or 1 and was wrong {misses:,} times; "
+                "if probabilities are rounded before they are sent, send more decimals."
+            )
         if firing_since is not None:
             sentences.append(f"Firing since {_moment(firing_since)}.")
         sentences.append(f"Next: {advice or _NO_PATTERN_ADVICE}.")
@@ -98,6 +104,17 @@ class Writer:
         }
         identity = rule.name, self._name, model, segment, rule.severity
         return Alert(*identity, evidence.now, annotations, evidence=(int(start), int(end)))
+
+
+def _material_certain_misses(statistics: Statistics, series: int) -> int:
+    """Their number, if they are enough of the rarer class to trip a rule by themselves."""
+    misses = int(statistics["certain_misses"][series])
+    if misses < 5:
+        return 0
+    positives = statistics["positives"][series]
+    return (
+        misses if misses > 0.02 * min(positives, statistics["samples"][series] - positives) else 0
+    )
 
 
 def _stretch_sentence(stretch: Stretch) -> str:

@@ -24,6 +24,7 @@ BASIS_PANES = 24
 _LOW_EDGES = (0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.3, 0.4)
 RANGE_EDGES = np.array([*_LOW_EDGES, 0.5, *(round(1 - edge, 3) for edge in _LOW_EDGES[::-1])])
 """The probability ranges in which a fault is described."""
+_FIRST_BINS = np.searchsorted(EDGES, RANGE_EDGES[:-1])
 _RANGE_OF_BIN = np.searchsorted(RANGE_EDGES, EDGES[1:]) - 1
 
 _DEGREES, _SIZES, _SMALLEST_SHIFT = 4, 4, 0.15
@@ -51,8 +52,7 @@ class Episode(NamedTuple):
 
 def by_range(bins: Floats) -> Floats:
     """One series' fine bins as n, Σy and Σp in each range of `RANGE_EDGES`."""
-    firsts = np.searchsorted(EDGES, RANGE_EDGES[:-1])
-    return np.add.reduceat(bins[:, :3], firsts)
+    return np.add.reduceat(bins[:, :3], _FIRST_BINS)
 
 
 class Drift:

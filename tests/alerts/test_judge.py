@@ -80,6 +80,13 @@ def test_nothing_is_green_without_evidence():
     assert court.judge(SOUND).statuses == ["ok"]
 
 
+def test_a_task_is_ok_when_its_whole_models_are():
+    court = Court(series=[*TWO, ("v1", "country=LI")])
+    assert court.judge(SOUND, FEW, SOUND).status == "waiting"
+    assert court.judge(SOUND, SOUND, FEW).status == "ok"
+    assert court.judge(SOUND, FEW, BROKEN).status == "firing"
+
+
 def test_only_the_default_rules_wait_for_a_young_task():
     court = Court("alerts: {High: {when: {abs_z: {above: 3}}}}")
     assert changes(court.judge(BROKEN, young=True)) == [("High", None)]

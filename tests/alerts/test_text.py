@@ -85,7 +85,7 @@ def test_positives_still_to_come_are_not_named_as_the_fault(missing_label, blame
         (lambda x: x + 0.3, [True], "base rate"),
         (lambda x: x - 0.3, [False], "base rate"),
         (lambda x: 0.7 * x, [True, False], "too confident"),
-        (lambda x: 1.4 * x, [False, True], "too cautious"),
+        (lambda x: 1.4 * x, [False, True], "too timid"),
         (lambda x: x + 0.8 * ((x > 0) & (x < 0.4)), [True], "this range"),
     ],
 )
@@ -99,3 +99,11 @@ def test_the_diagnosis_matches_the_fault(seed, truth, too_low, advice):
 def test_no_range_is_blamed_on_a_sound_model():
     panes = (sums_of(*drawn_rows(seed, 5000)) for seed in range(100))
     assert sum(bool(diagnose(by_range(pane.bins[0]), 1, 0)[0]) for pane in panes) <= 5
+
+
+def test_rounding_is_named_where_it_is_coarse_enough_to_miscalibrate():
+    p, y = drawn_rows(0, 600_000, mean=-6.0, deviation=1.5)
+    assert Court().judge(sums_of(p.round(3), y)).status == "ok"
+    alerts = Court().judge(sums_of(p.round(2), y)).firing
+    assert "CalibrationCertainMisses" not in {alert.rule for alert in alerts}
+    assert "send more decimals" in alerts[0].annotations["description"]
