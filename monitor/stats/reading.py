@@ -269,4 +269,4 @@ def _percent(share: float) -> str:
 
 
 def _counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'s' * (count != 1)}"
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
