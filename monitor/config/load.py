@@ -23,24 +23,28 @@ MAX_VALUES = 200_000
 _REFERENCE = re.compile(r"\$(\$?)\{([^}]*)\}")
 # A line that may hold a secret is never echoed.
 _SENSITIVE = re.compile(r"pass|token|secret|key|jaas|://\S*@", re.IGNORECASE)
+_CREDENTIAL = re.compile(r"(password|token|secret|username|client_id)$")
 
 
-def load_config(path: Path) -> Config:
+def load_config(path: Path, absent_secrets: list[str] | None = None) -> Config:
+    """With `absent_secrets`, a credential that cannot be had is noted there and is no fault."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise InputError(f"{path}: a config file may hold at most 1 MiB")
-        return parse_config(content.decode("utf-8-sig"), path)
+        return parse_config(content.decode("utf-8-sig"), path, absent_secrets)
     except OSError as error:
         raise InputError(f"cannot read the config {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: the config is not UTF-8 text; save it as UTF-8") from None
 
 
-def parse_config(text: str, path: Path = Path("config.yaml")) -> Config:
+def parse_config(
+    text: str, path: Path = Path("config.yaml"), absent_secrets: list[str] | None = None
+) -> Config:
     """`${NAME}` in a value is an environment variable, and `${file:PATH}` a file's content."""
-    document = _Document(text, path)
+    document = _Document(text, path, absent_secrets)
     try:
         return Config.model_validate(document.expanded(), context={"folder": path.parent})
     except ValidationError as error:
@@ -52,8 +56,9 @@ def parse_config(text: str, path: Path = Path("config.yaml")) -> Config:
 
 
 class _Document:
-    def __init__(self, text: str, path: Path) -> None:
+    def __init__(self, text: str, path: Path, absent_secrets: list[str] | None) -> None:
         self._path = path
+        self._absent_secrets = absent_secrets
         self._lines = text.splitlines()
         self._values = 0
         try:
@@ -113,6 +118,9 @@ class _Document:
             return os.environ[name]
         else:
             problem = f"the environment variable {name} is not set"
+        if self._absent_secrets is not None and _CREDENTIAL.search(str(location[-1])):
+            self._absent_secrets.append(f"{'.'.join(map(str, location))}: {problem}")
+            return "stand-in-for-a-secret"
         raise InputError(self.explain(location, problem))
 
 
