@@ -43,8 +43,13 @@ class Stretch(NamedTuple):
         return self.observed > self.stated
 
 
-def diagnose(ranges: Floats, inflation: float, unseen: float) -> tuple[list[Stretch], str | None]:
-    """The stretch most evidently wrong in each direction, if any, strongest first, and advice."""
+def diagnose(
+    ranges: Floats, inflation: float, unseen: float, *, proven: bool = False
+) -> tuple[list[Stretch], str | None]:
+    """The stretch most evidently wrong in each direction, if any, strongest first, and advice.
+
+    Once a fault is `proven`, the strongest stretch is named even if it alone would prove nothing.
+    """
     occupied = np.flatnonzero(ranges[:, 0] > 0)
     totals = np.zeros((3, len(occupied) + 1))
     totals[:, 1:] = ranges[occupied].T.cumsum(axis=1)
@@ -55,9 +60,10 @@ def diagnose(ranges: Floats, inflation: float, unseen: float) -> tuple[list[Stre
     deviance = 2 * rows * (rel_entr(observed, sound) + rel_entr(1 - observed, 1 - sound))
     z = np.sign(observed - stated) * np.sqrt(np.maximum(deviance, 0) / inflation)
 
+    notable = min(_NOTABLE_Z, np.abs(z).max(initial=0)) if proven else _NOTABLE_Z
     stretches = []
     for strength in (z, -z):
-        if (strongest := strength.max(initial=0)) >= _NOTABLE_Z:
+        if (strongest := strength.max(initial=0)) >= notable > 0:
             # Noise alone would trim a broad fault, so take the widest that is nearly as strong.
             best = (rows * (strength >= _NEARLY_AS_STRONG * strongest)).argmax()
             edges = RANGE_EDGES[occupied[first[best]]], RANGE_EDGES[occupied[last[best]] + 1]

@@ -59,7 +59,7 @@ class Writer:
         firing_since: int | None = None,
     ) -> Alert:
         model, segment = one = evidence.series[series]
-        seen = evidence.windows[window]
+        seen, is_default = evidence.windows[window], rule.name in DEFAULT_CONDITIONS
         if rule.when.keys() == {DRIFT_SCORE}:
             first_end, end, ranges = evidence.drift.episode(series)
             start, period = first_end - evidence.pane, ""
@@ -81,7 +81,9 @@ class Writer:
         if rule.when.keys() & set(PROVISIONAL):
             sentences.append("Provisional figures come from newer predictions, not yet settled.")
         unseen = unseen_share(self._task, evidence.feed)
-        stretches, advice = diagnose(ranges, seen.statistics.inflation[series], unseen)
+        stretches, advice = diagnose(
+            ranges, seen.statistics.inflation[series], unseen, proven=is_default
+        )
         sentences += map(_stretch_sentence, stretches)
         if "certain_misses" in rule.when:
             advice = _CERTAIN_ADVICE
@@ -95,7 +97,7 @@ class Writer:
         sentences.append(f"Next: {advice or _NO_PATTERN_ADVICE}.")
 
         query = urlencode({"task": self._name, "model": model, "segment": segment})
-        anchor = rule.name if rule.name in DEFAULT_CONDITIONS else "CalibrationCustomRule"
+        anchor = rule.name if is_default else "CalibrationCustomRule"
         annotations = {
             "summary": _SUMMARIES.get(rule.name, _OWN_SUMMARY),
             "description": " ".join(sentences),
@@ -139,7 +141,7 @@ def _threshold(condition: Condition) -> str:
 
 
 def _number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.4g}"
 
 
 def _percent(share: float) -> str:

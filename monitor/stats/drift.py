@@ -29,7 +29,7 @@ _RANGE_OF_BIN = np.searchsorted(RANGE_EDGES, EDGES[1:]) - 1
 
 _DEGREES, _SIZES, _SMALLEST_SHIFT = 4, 4, 0.15
 _NOISE = 4.0
-"""A sound model's score keeps returning below this, so an episode starts when it last did."""
+"""A sound model's CUSUMs stay near 0. An episode lasts while a leading one stays above this."""
 _STATE = np.dtype(
     [
         ("cusums", "<f8", (_DEGREES, 2, _SIZES)),
@@ -72,13 +72,15 @@ class Drift:
         state[~occupied & (pane_end - state["last_pane"] >= WEEK)] = 0
         new = (state["scored"] == 0) | (pane_end > state["last_pane"])
         taken = np.flatnonzero(occupied & new & np.isfinite(inflation))
-        cusums, ranges = state["cusums"][taken], state["ranges"][taken]
-        calm = cusums.max(axis=(1, 2, 3)) < _NOISE
-        ranges[calm] = 0
+        before, earlier = state["cusums"][taken], state["ranges"][taken]
+        cusums, ranges = before.copy(), np.zeros_like(earlier)
         share = missing_allowance(float(unseen))
         _update(cusums, ranges, taken, pane.table, basis.table, inflation[taken], share)
+        leading = cusums > cusums.max(axis=(1, 2, 3), keepdims=True) / 2
+        lasting = (leading & (before >= _NOISE)).any(axis=(1, 2, 3))
+        ranges[lasting] += earlier[lasting]
         state["cusums"][taken], state["ranges"][taken] = cusums, ranges
-        state["first_pane"][taken[calm]] = pane_end
+        state["first_pane"][taken[~lasting]] = pane_end
         state["last_pane"][taken] = pane_end
         state["scored"][taken] = 1
 

@@ -107,3 +107,9 @@ def test_rounding_is_named_where_it_is_coarse_enough_to_miscalibrate():
     alerts = Court().judge(sums_of(p.round(2), y)).firing
     assert "CalibrationCertainMisses" not in {alert.rule for alert in alerts}
     assert "send more decimals" in alerts[0].annotations["description"]
+
+
+def test_a_proven_fault_always_gets_a_direction():
+    ranges = by_range(sums_of(*exact_rows((0.2, 2500, 550))).bins[0])
+    assert diagnose(ranges, 1, 0) == ([], None)
+    assert [stretch.too_low for stretch in diagnose(ranges, 1, 0, proven=True)[0]] == [True]

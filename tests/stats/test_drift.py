@@ -96,6 +96,8 @@ def test_positives_still_to_come_do_not_accumulate():
 def test_an_episode_holds_the_rows_since_the_score_left_its_usual_level():
     sound = sums_of(*exact_rows((0.25, 400, 100)))
     faulty = sums_of(*exact_rows((0.25, 400, 140)))
-    first, last, ranges = taken(sound, sound, faulty, faulty).episode(0)
+    unlucky = sums_of(*exact_rows((0.25, 400, 70)))
+    assert taken(sound, unlucky).score(1) > 5
+    first, last, ranges = taken(sound, unlucky, faulty, faulty).episode(0)
     assert (first, last) == (START + 2 * HOUR, START + 3 * HOUR)
     assert ranges[ranges[:, 0] > 0].tolist() == [[800, 280, 200]]
