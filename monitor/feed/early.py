@@ -36,4 +36,5 @@ def early_observed_expected_ratio(
         settled_scored, settled_predicted, out=np.zeros(len(ratio)), where=settled_predicted > 0
     )
     expected = share_scored * (share_due @ predicted)
-    return np.divide(positives, expected, out=ratio, where=expected >= MIN_EXPECTED)
+    np.divide(positives, expected, out=ratio, where=expected >= MIN_EXPECTED)
+    return ratio

@@ -7,13 +7,15 @@ import numpy as np
 
 from monitor.feed.facts import FeedFacts
 from monitor.feed.lulls import Lulls, find_lulls, under_half
-from monitor.feed.pulse import MIN_REFERENCE_LABELS, Grid, Pulse, pulses
+from monitor.feed.pulse import MIN_REFERENCE_LABELS, Grid, Pulse, cell_length, pulses
 from monitor.feed.rhythm import breaks_rhythm
 from monitor.times import DAY, WEEK
 
 MIN_DELAYS = 100
 HINDSIGHT = 3 * WEEK
 """How long after a lull its twins can still show that it was rhythm."""
+RECENT_CELLS = 5_000
+"""With short panes, gaps older than this are looked for again only if their counts change."""
 
 
 class Gap(msgspec.Struct, frozen=True):
@@ -36,6 +38,8 @@ class Gaps(msgspec.Struct):
     """The last sound histogram, since a long gap leaves no settled pane to measure one on."""
     scanned_until: int | None = None
     oldest_pane: int | None = None
+    older_counts: tuple[int, int, int] | None = None
+    """A stretch before the recent cells, and its events at the last scan."""
     newest_lulls: list[Gap] = []
     """Those still open at the last scan, whether or not they counted."""
     refills: list[tuple[int, int]] = []
@@ -52,7 +56,11 @@ class Gaps(msgspec.Struct):
         since = max(int(starts[0]), facts.start or 0, final - 4 * WEEK - 2 * facts.horizon)
         if since >= clock:
             return
-        grid = Grid.covering(since, clock, facts.pane, settle_after)
+        step = cell_length(facts.pane, settle_after)
+        recent = min(clock, self.scanned_until or 0) - RECENT_CELLS * step
+        if self._older_unchanged(facts, since, clock - RECENT_CELLS * step):
+            final, since = max(final, recent), max(since, recent - 4 * RECENT_CELLS * step)
+        grid = Grid.covering(since, clock, step)
         final = max(final, grid.origin - grid.step)
         fresh = [
             gap
@@ -78,6 +86,19 @@ class Gaps(msgspec.Struct):
         if oldest > self.oldest_pane:
             final = max(final, min(oldest + (clock - oldest) // 4, clock - facts.horizon))
         return min(final, self.scanned_until or 0)
+
+    def _older_unchanged(self, facts: FeedFacts, since: int, until: int) -> bool:
+        timeline = facts.timeline
+
+        def events(start: int, end: int) -> int:
+            rows = slice(*np.searchsorted(timeline.starts, (start, end)))
+            return int(timeline.predictions[rows].sum() + timeline.joined[rows].sum())
+
+        before = self.older_counts
+        # The very oldest panes are left out, since they are dropped as time passes.
+        start = since + (until - since) // 16
+        self.older_counts = (start, until, events(start, until)) if until > since else None
+        return before is not None and start >= before[0] and events(*before[:2]) == before[2]
 
     def _overdue(self, gaps: list[Gap], clock: int, settle_after: int) -> list[Gap]:
         """Leave out the newest lull of a feed whose labels often arrive behind their own times."""

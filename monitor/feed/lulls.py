@@ -1,4 +1,4 @@
-"""Stretches in which labels came at significantly under half their usual rate.
+"""Stretches in which labels came at under half their usual rate.
 
 Time is a grid of equal cells. `due` is the predictions whose labels belong in each cell, given the
 measured delays, and `usual` is the share of them that ordinarily gets one.
@@ -14,6 +14,8 @@ from monitor.jit import inline, kernel
 
 MIN_DEVIANCE = 14.0
 """Against half the usual rate. With no label at all, it takes 14 expected."""
+FAINT_DEVIANCE = 4.0
+"""A fainter lull is no gap, but can show that another recurs."""
 MADE_UP = 0.8
 """A lull was only a delay if this share of its shortfall follows it."""
 MIN_LEVEL_LABELS = 10
@@ -33,20 +35,14 @@ class Lulls:
     """It goes on, or ended too recently to tell whether it will be made up for."""
     levelled: Mask
     """It ends because its level became the usual one."""
+    significant: Mask
 
 
 def find_lulls(seen: Floats, due: Floats, usual: Floats, week: int, lag: int) -> Lulls:
     """`usual` takes `lag` cells to follow a new level, which stands in for it until then."""
-    starts, ends, expected, came, recovered, pending, levelled = _scan(seen, due, usual, week, lag)
-    return Lulls(
-        starts.astype(np.int64),
-        ends.astype(np.int64),
-        expected,
-        came,
-        recovered,
-        pending > 0,
-        levelled > 0,
-    )
+    starts, ends, expected, came, recovered, *flags = _scan(seen, due, usual, week, lag)
+    masks = (flag > 0 for flag in flags)
+    return Lulls(starts.astype(np.int64), ends.astype(np.int64), expected, came, recovered, *masks)
 
 
 def under_half(seen: float, expected: float) -> bool:
@@ -55,26 +51,30 @@ def under_half(seen: float, expected: float) -> bool:
     >>> under_half(0, 15), under_half(0, 13), under_half(400, 1000), under_half(480, 1000)
     (True, False, True, False)
     """
-    half = expected / 2
-    if seen >= half:
-        return False
-    return 2 * (half - seen + seen * math.log(max(seen, 1e-9) / half)) > MIN_DEVIANCE
+    return _deviance(seen, expected / 2) > MIN_DEVIANCE
 
 
-_under_half = inline(under_half)
+def _deviance(seen: float, mean: float) -> float:
+    """Of a count below its mean, or else 0."""
+    return 2 * (mean - seen + seen * math.log(max(seen, 1e-9) / mean)) if seen < mean else 0.0
+
+
+_compiled_deviance = inline(_deviance)
 
 
 @kernel
 def _scan(seen: Floats, due: Floats, usual: Floats, week: int, lag: int) -> Floats:
-    found = np.empty((7, len(seen)))
+    found = np.empty((8, len(seen)))
     count, start, new_level, new_level_until = 0, 0, 0.0, 0
     while start < len(seen):
         # The level is held through the lull, which would otherwise lower its own yardstick.
         level = min(usual[start], new_level) if start < new_level_until else usual[start]
         end, expected, came = _deepest(seen, due, level, start, week // 7)
-        if _under_half(came, expected):
+        deviance = _compiled_deviance(came, expected / 2)
+        if deviance > FAINT_DEVIANCE:
             recovered, pending = _recovery(seen, due, level, end, expected, came)
-            cut = _levelling(seen, start, end, week) if recovered < MADE_UP else 0
+            significant = deviance > MIN_DEVIANCE
+            cut = _levelling(seen, start, end, week) if significant and recovered < MADE_UP else 0
             if cut:
                 end = cut
                 expected, came = level * _total(due, start, end), _total(seen, start, end)
@@ -82,7 +82,7 @@ def _scan(seen: Floats, due: Floats, usual: Floats, week: int, lag: int) -> Floa
                 new_level_until = end + lag
             found[0, count], found[1, count], found[2, count] = start, end, expected
             found[3, count], found[4, count], found[5, count] = came, recovered, pending
-            found[6, count] = cut
+            found[6, count], found[7, count] = cut, significant
             count += 1
         start = max(end, start + 1)
     return found[:, :count]

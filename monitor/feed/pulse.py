@@ -16,6 +16,10 @@ MAX_CELLS = 200_000
 MIN_REFERENCE_LABELS = 30
 
 
+def cell_length(pane: int, settle_after: int) -> int:
+    return pane * max(1, -(-settle_after // (pane * CELLS_PER_DELAY)))
+
+
 @dataclass(frozen=True, slots=True)
 class Grid:
     origin: int
@@ -24,8 +28,7 @@ class Grid:
     """The last cell holds the clock, so it is incomplete."""
 
     @classmethod
-    def covering(cls, since: int, clock: int, pane: int, settle_after: int) -> "Grid":
-        step = pane * max(1, -(-settle_after // (pane * CELLS_PER_DELAY)))
+    def covering(cls, since: int, clock: int, step: int) -> "Grid":
         first = max(since // step, clock // step - MAX_CELLS)
         return cls(first * step, step, clock // step - first + 1)
 
@@ -61,7 +64,7 @@ class Demand:
         def due(delays: Ints) -> Floats:
             lags = np.rint(delays / self.step).astype(np.int64)[:, None]
             counts = before[np.maximum(ends - lags, 0)] - before[np.maximum(starts - lags, 0)]
-            return self._shares() @ counts
+            return np.asarray(self._shares() @ counts, dtype=np.float64)
 
         return np.minimum(due(DELAY_EDGES), due(np.concatenate(([0], DELAY_EDGES[:-1]))))
 
@@ -101,7 +104,8 @@ class Pulse:
             enough = np.searchsorted(labelled, labelled[ends] - labels, side="right") - 1
             starts = np.maximum(np.minimum(ends - cells, enough), first)
             whole = np.maximum(predicted[ends] - predicted[starts], 1)
-            return np.maximum(labelled[ends] - labelled[starts], 0) / whole
+            share: Floats = np.maximum(labelled[ends] - labelled[starts], 0) / whole
+            return share
 
         size = len(trusted)
         spans = level(np.arange(size + 1), self.span, MIN_REFERENCE_LABELS)

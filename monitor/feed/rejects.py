@@ -47,7 +47,7 @@ class Rejects(msgspec.Struct):
             for (kind, outcome), count in facts.outcomes.items()
             if kind == stream and outcome != "skipped"
         )
-        if total == self.total:
+        if total <= self.total:
             return
         rejected = facts.outcomes.get((stream, "rejected"), 0)
         by_cause = {
@@ -55,10 +55,7 @@ class Rejects(msgspec.Struct):
             for (source, reason), count in facts.rejects.items()
             if source.stream == stream
         }
-        # The memory is 1,000 events, but no longer than a day nor shorter than a few minutes.
-        elapsed = max(facts.now - (self.arrived or facts.now), 0)
-        fading = max((total - self.total) / MEMORY_EVENTS, elapsed / DAY)
-        kept = math.exp(-min(fading, elapsed / min(facts.pane, 10 * MINUTE)))
+        kept = self._kept(total - self.total, facts)
         self.recent_total = kept * self.recent_total + total - self.total
         self.recent_rejected = kept * self.recent_rejected + rejected - self.rejected
         self.recent_by_cause = {
@@ -67,3 +64,12 @@ class Rejects(msgspec.Struct):
         }
         self.total, self.rejected, self.by_cause = total, rejected, by_cause
         self.arrived = facts.now
+
+    def _kept(self, new: int, facts: FeedFacts) -> float:
+        """The memory is 1,000 events, but at most a day's and at least a few minutes' worth."""
+        elapsed = max(facts.now - (self.arrived or facts.now), 1)
+        fading = min(
+            max(new / MEMORY_EVENTS, elapsed / DAY), elapsed / min(facts.pane, 10 * MINUTE)
+        )
+        # A backfill may not outweigh the events that follow it.
+        return math.exp(-fading) * min(1.0, new / fading / max(self.recent_total, 1))

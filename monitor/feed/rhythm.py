@@ -11,14 +11,14 @@ ALIKE = 0.75
 
 def breaks_rhythm(lulls: Lulls, day: float) -> Mask:
     """The lulls that were not made up for, do not recur and stand out. `day` is in cells."""
-    short = lulls.recovered < MADE_UP
+    short = lulls.significant & (lulls.recovered < MADE_UP)
     if not short.any():
         return short
     regular = _recurs(lulls, _shifted(lulls, day)) | _recurs(lulls, _shifted(lulls, 7 * day))
     odd = short & ~regular & ~_recurs(lulls, _adjoining(lulls))
     if odd.any():
         # Nights and weekends are no rivals: they would excuse a like loss at any other time.
-        odd &= _rivals(lulls, odd, ~regular, 1 / 2, day) < 4
+        odd &= _rivals(lulls, odd, ~regular & lulls.significant, 1 / 2, day) < 4
         odd &= _rivals(lulls, odd, ~regular & short, 1 / 4, day) < 10
     return odd
 
@@ -27,7 +27,8 @@ def _recurs(lulls: Lulls, twins: Ints) -> Mask:
     """It has two twins. One is enough while it waits to be made up for, if that one was."""
     recovered = lulls.recovered[twins]
     # Weekends that Monday always makes up for do not excuse one that it does not.
-    like = (twins >= 0) & (lulls.pending | (recovered <= lulls.recovered + 0.5))
+    leeway = 0.5 + 1 / np.sqrt(lulls.expected)
+    like = (twins >= 0) & (lulls.pending | (recovered <= lulls.recovered + leeway))
     promising = lulls.pending & (like & (recovered >= MADE_UP)).any(axis=0)
     recurs: Mask = promising | (like.sum(axis=0) >= 2)
     return recurs
