@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from monitor.config.alerts import FEED_ALERTS, HIGHEST_DRIFT_SCORE
@@ -117,3 +120,10 @@ def test_a_faulty_rule_is_explained_at_its_line(alerts, message):
 def test_what_config_may_not_import_it_states_correctly():
     assert set(FEED_ALERTS) == set(FEED_RULES)
     assert HIGHEST_DRIFT_SCORE == CAP
+
+
+def test_the_recipes_in_the_manual_load():
+    manual = (Path(__file__).parents[2] / "docs" / "alerts.md").read_text(encoding="utf-8")
+    amended, replaced = map(rules, re.findall(r"```yaml\n(alerts:.*?)```", manual, re.DOTALL))
+    assert levels(amended["CalibrationZ"]) == {"guarded_z": {"above": 6, "clear": 3}}
+    assert list(replaced) == ["CalibrationZHigh", "CalibrationDrift"]
