@@ -102,6 +102,8 @@ class Assembler:
         return Names(codes, names)
 
     def _read_times(self, parts: list[Column] | None, faults: Bytes, default: Ints | None) -> Ints:
+        if not parts and default is not None and default.min(initial=0) >= 0:
+            return default.copy()
         times, time_faults = self._times.read(parts[0] if parts else Column.absent(len(faults)))
         if default is not None and (not parts or self._mapping.fields.optional("time")):
             absent = (time_faults == reasons.MISSING_TIME) & (default >= 0)

@@ -2,36 +2,35 @@
 
 import io
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import fastavro
 from fastavro.schema import SchemaParseException
 
-from monitor.decode.avro_walker import TIME_TYPES, Walker
+from monitor.decode.avro_walker import OWN, TIME_TYPES, Walker
 from monitor.decode.parser import Glance, Parsers
 from monitor.decode.paths import Shape
 from monitor.decode.reasons import TOO_DEEP, UNDECODABLE, NoEvent
 from monitor.decode.rows import typed_time
 
-# fastavro makes datetimes, and so fails a whole record over a year past 9999 in any field.
-_OWN = "calmon-"
-
 
 def _read_time(number: int, schema: dict[str, Any], _reader_schema: Any) -> Any:
-    kind, nanoseconds = TIME_TYPES[schema["logicalType"].removeprefix(_OWN)]
+    kind, nanoseconds = TIME_TYPES[schema["logicalType"].removeprefix(OWN)]
     return typed_time(number * nanoseconds // 1000, kind)
 
 
 fastavro.read.LOGICAL_READERS.update(
-    {f"{base}-{_OWN}{name}": _read_time for name in TIME_TYPES for base in ("int", "long")}
+    {f"{base}-{OWN}{name}": _read_time for name in TIME_TYPES for base in ("int", "long")}
 )
 
 
 def _own_logical_types(node: dict[str, Any]) -> dict[str, Any]:
+    """fastavro makes datetimes, and so fails a whole record over a year past 9999 in any field."""
     logical = node.get("logicalType")
     is_kept = logical == "decimal" or (logical == "uuid" and node.get("type") == "fixed")
-    return node if logical is None or is_kept else node | {"logicalType": f"{_OWN}{logical}"}
+    return node if logical is None or is_kept else node | {"logicalType": f"{OWN}{logical}"}
 
 
 class AvroParser:
@@ -43,7 +42,9 @@ class AvroParser:
                 self._schema = fastavro.parse_schema(schema, named, _ignore_default_error=True)
         except (SchemaParseException, LookupError, TypeError, AttributeError) as error:
             raise ValueError(f"not an Avro schema: {error}") from None
-        self._walker = Walker.compile(self._schema, named, shape, _OWN) if shape else None
+        self._walker = None
+        with suppress(NotImplementedError):
+            self._walker = Walker(self._schema, named, shape.leaves) if shape else None
 
     def document(self, body: bytes) -> Any:
         stream = io.BytesIO(body)

@@ -4,16 +4,19 @@ fastavro takes several microseconds over even a small record. Here a schema beco
 steps that a kernel follows through each body. What it cannot read is left to fastavro.
 """
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from monitor.arrays import Bytes, Ints, Mask
 from monitor.decode.column import BOOLEAN, FLOAT, INSTANT, INTEGER, OTHER, TEXT, WALL_TIME, Column
 from monitor.decode.parser import Glance
-from monitor.decode.paths import Path, Shape
+from monitor.decode.paths import Path
+from monitor.decode.wire import blank_cells, join_bodies, little_endian, unzigzag, varint
 from monitor.jit import kernel
 
+OWN = "calmon-"
+"""Marks the logical types that fastavro is to leave to calmon."""
 TIME_TYPES = {"date": (WALL_TIME, 86_400 * 10**9)} | {
     f"{prefix}timestamp-{unit}": (kind, nanoseconds)
     for prefix, kind in (("", INSTANT), ("local-", WALL_TIME))
@@ -28,34 +31,19 @@ _MAX_STEPS, _MAX_DEPTH = 20_000, 30
 
 
 class Walker:
-    def __init__(self, named: dict[str, Any], leaves: list[Path], logical_prefix: str) -> None:
-        self._named, self._leaves, self._logical_prefix = named, leaves, logical_prefix
+    def __init__(self, schema: Any, named: dict[str, Any], leaves: list[Path]) -> None:
+        """Raises NotImplementedError if the schema recurs, or a path meets a rare type."""
+        self._named, self._leaves = named, leaves
         self._steps: list[list[int]] = []
-        self._symbols = bytearray()
-
-    @classmethod
-    def compile(cls, schema: Any, named: dict[str, Any], shape: Shape, prefix: str) -> Self | None:
-        """None for a recursive schema, or a mapped decimal, fixed, array entry or map entry."""
-        walker = cls(named, shape.leaves, prefix)
-        try:
-            walker._add(schema, (), 0)
-        except NotImplementedError:
-            return None
-        walker._program = np.array(walker._steps, np.int64).reshape(-1, 4)
-        return walker
-
-    _program: Ints
+        self._symbols = b""
+        self._add(schema, (), 0)
+        self._program = np.array(self._steps, np.int64).reshape(-1, 4)
 
     def walk(self, bodies: list[Any]) -> Glance:
-        if None in bodies:
-            bodies = [body or b"" for body in bodies]
-        text = np.frombuffer(self._symbols.join([b"", bytearray().join(bodies)]), np.uint8)
-        sizes = np.fromiter(map(len, bodies), np.int64, len(bodies))
-        shape = (len(self._leaves), len(bodies))
-        kinds = np.zeros(shape, np.uint8)
-        numbers, lengths = np.zeros(shape, np.int64), np.zeros(shape, np.int64)
-        read = _walk(self._program, text, len(self._symbols), sizes, kinds, numbers, lengths)
-        columns = [Column(*parts, text) for parts in zip(kinds, numbers, lengths, strict=True)]
+        text, bounds = join_bodies(bodies, self._symbols)
+        cells = blank_cells(len(self._leaves), len(bodies))
+        read = _walk(self._program, text, bounds, *cells)
+        columns = [Column(*parts, text) for parts in zip(*cells, strict=True)]
         return columns, np.flatnonzero(~read).tolist()
 
     def _step(
@@ -75,7 +63,7 @@ class Walker:
         if not isinstance(name, str) or name in self._named:
             return self._add(self._named[name] if isinstance(name, str) else name, path, depth + 1)
         column = self._leaves.index(path) if path in self._leaves else -1
-        logical = node.get("logicalType", "").removeprefix(self._logical_prefix)
+        logical = node.get("logicalType", "").removeprefix(OWN)
         is_entered = path is not None and any(leaf[: len(path)] == path for leaf in self._leaves)
         if is_entered and (name in ("array", "map", "fixed") or logical == "decimal"):
             raise NotImplementedError
@@ -123,25 +111,22 @@ class Walker:
 
 @kernel
 def _walk(
-    program: Ints, text: Bytes, end: int, sizes: Ints, kinds: Bytes, numbers: Ints, lengths: Ints
+    program: Ints, text: Bytes, bounds: Ints, kinds: Bytes, numbers: Ints, lengths: Ints
 ) -> Mask:
-    """Whether each body was read. Every read is checked against the body's end."""
-    read = np.zeros(len(sizes), np.bool_)
+    """Whether each body was read."""
+    read = np.zeros(len(bounds) - 1, np.bool_)
     entries_left = np.zeros(len(program), np.int64)
-    for row in range(len(sizes)):
-        at, end = end, end + sizes[row]
-        step, sound = 0, sizes[row] > 0
+    for row in range(len(read)):
+        at, end = bounds[row], bounds[row + 1]
+        step, sound = 0, at < end
         while sound and step < len(program):
             operation, column = program[step, 0], program[step, 1]
             kind, argument = program[step, 2], program[step, 3]
             step += 1
             number = length = 0
             if operation >= _LONG:
-                bits, shift, sound = np.uint64(0), 0, False
-                while not sound and at < end and shift < 63:
-                    bits |= np.uint64(text[at] & 0x7F) << np.uint64(shift)
-                    sound, at, shift = text[at] < 0x80, at + 1, shift + 7
-                number = np.int64(bits >> np.uint64(1)) ^ -np.int64(bits & np.uint64(1))
+                number, at = varint(text, at, end)
+                number, sound = unzigzag(number), at <= end
             if operation == _STRING:
                 sound &= 0 <= number <= end - at
                 number, length, at = at, number, at + number
@@ -152,10 +137,8 @@ def _walk(
                 number *= argument // 1000
             elif operation == _FIXED:
                 sound = 0 <= argument <= end - at
-                for place in range(argument if sound and column >= 0 else 0):
-                    number |= np.int64(text[at + place]) << 8 * place
-                if kind == FLOAT and argument == 4:
-                    number = np.float64(np.uint32(number).view(np.float32)).view(np.int64)
+                if sound and column >= 0:
+                    number = little_endian(text, at, argument, kind == FLOAT)
                 at += argument
             elif operation in (_UNION, _ENUM):
                 # One step per branch or symbol follows, as a table.

@@ -92,14 +92,14 @@ class TimeReader:
         return np.array(offsets, "timedelta64[us]").astype(np.int64)
 
 
-@inline
+@kernel
 def _two_digits(text: Bytes, at: int) -> int:
     """Far below zero if they are not digits."""
     tens, ones = text[np.uint64(at)] - _ZERO, text[np.uint64(at + 1)] - _ZERO
     return 10 * tens + ones if (0 <= tens <= 9) & (0 <= ones <= 9) else -100_000
 
 
-@inline
+@kernel
 def _iso(text: Bytes, at: int, end: int) -> tuple[int, int]:
     """Read the forms that programs write. Any other text stays TEXT, for `datetime` to judge."""
     if end - at < 10 or text[at + 4] != _MINUS or text[at + 7] != _MINUS:

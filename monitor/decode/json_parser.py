@@ -1,16 +1,18 @@
 """JSON, as producers write it."""
 
 import json
-from contextlib import suppress
+from codecs import BOM_UTF8
 from typing import Any
 
 import msgspec
 
-from monitor.decode.parser import Glance, parse_chunks
+from monitor.decode.parser import Glance
 from monitor.decode.paths import Shape
 from monitor.decode.reasons import TOO_DEEP, UNDECODABLE, NoEvent
 from monitor.decode.rows import Rows
 
+# Few enough rows that their objects stay in the CPU's cache and in the allocator's free lists.
+_CHUNK = 128
 _STRICT = msgspec.json.Decoder().decode
 _LENIENT = json.JSONDecoder().decode
 
@@ -20,10 +22,8 @@ def parse_json(body: bytes) -> Any:
     try:
         try:
             return _STRICT(body)
-        except ValueError as error:
-            if error.args == ("Input data was truncated",) and b"\\u" not in body:
-                raise
-            return _LENIENT(body.decode("utf-8-sig"))
+        except ValueError:
+            return _LENIENT(body.removeprefix(BOM_UTF8).decode())
     except ValueError:
         raise NoEvent(UNDECODABLE) from None
     except RecursionError:
@@ -41,20 +41,26 @@ class JsonParser:
     def glance(self, bodies: list[Any]) -> Glance | None:
         if not self._shape:
             return None
-        blank = self._shape.type()
-        unread = []
-
-        def instead(position: int) -> Any:
-            body = bodies[position]
-            if body and b"NaN" in body:
-                # Every field reads "NaN" as it reads NaN. Within a string, the quotes break the
-                # syntax, so no text is ever altered.
-                with suppress(ValueError, RecursionError):
-                    return self._parse(body.replace(b"NaN", b'"NaN"'))
-            unread.append(position)
-            return blank
-
-        rows = Rows(self._shape.lead)
-        for chunk in parse_chunks(self._parse, bodies, instead):
+        rows, blank, unread = Rows(self._shape.lead), self._shape.type(), []
+        for start in range(0, len(bodies), _CHUNK):
+            unparsed = map(self._parse, bodies[start : start + _CHUNK])
+            chunk: list[Any] = []
+            while True:
+                try:
+                    chunk.extend(unparsed)
+                    break
+                except (ValueError, TypeError, RecursionError):
+                    # `extend` keeps what it has, and `map` resumes at the next body.
+                    position = start + len(chunk)
+                    if (row := self._parse_with_nan(bodies[position])) is None:
+                        unread.append(position)
+                    chunk.append(row or blank)
             rows.extend(chunk)
         return rows.columns(), unread
+
+    def _parse_with_nan(self, body: bytes | None) -> Any:
+        """Every field reads "NaN" as it reads NaN. In a string, the quotes break the syntax."""
+        try:
+            return self._parse(body.replace(b"NaN", b'"NaN"')) if body and b"NaN" in body else None
+        except (ValueError, RecursionError):
+            return None
