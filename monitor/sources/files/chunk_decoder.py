@@ -3,13 +3,10 @@
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, cast
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from monitor.config.mapping import Mapping
 from monitor.decode.decoder import Decoder
-from monitor.decode.records import Records
 from monitor.events import Decoded, Stream
 from monitor.sources.files.chunks import RAGGED, Lines, Table
 from monitor.sources.files.columns import Wanted
@@ -34,12 +31,7 @@ class ChunkDecoder:
         """Offsets are row numbers. `stamp` is the time of rows that have none."""
         if isinstance(chunk, Table):
             return self._decode_table(chunk, stamp)
-        count = len(chunk.values)
-        values = cast(list[bytes | None], chunk.values)
-        stamps = np.full(count, stamp, np.int64)
-        decoded = self._json.decode(
-            Records(values, chunk.rows, stamps, lambda: [None] * count, lambda: [{}] * count)
-        )
+        decoded = self._json.decode(chunk.records(stamp))
         # Between labels of one id and time, the later row stands.
         events = replace(decoded.events, stamps=stamp + decoded.events.offsets)
         return replace(decoded, events=events)

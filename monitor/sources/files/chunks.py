@@ -1,11 +1,12 @@
 """Runs of a file's rows, before their values are decoded. Rows are numbered from 1."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from monitor.arrays import Ints
+from monitor.decode.records import Records
 
 if TYPE_CHECKING:
     import polars as pl
@@ -39,6 +40,11 @@ class Lines:
     def after(self, row: int) -> "Lines":
         start = int(np.searchsorted(self.rows, row, "right"))
         return Lines(self.values[start:], self.rows[start:], self.last_row)
+
+    def records(self, stamp: int) -> Records:
+        count, values = len(self.values), cast(list[bytes | None], self.values)
+        stamps = np.full(count, stamp, np.int64)
+        return Records(values, self.rows, stamps, lambda: [None] * count, lambda: [{}] * count)
 
 
 def rows_after(row: int, count: int) -> Ints:
