@@ -28,12 +28,21 @@ _CREDENTIAL = re.compile(r"(password|token|secret|username|client_id)$")
 
 def load_config(path: Path, absent_secrets: list[str] | None = None) -> Config:
     """With `absent_secrets`, a credential that cannot be had is noted there and is no fault."""
+    return parse_config(_read_text(path), path, absent_secrets)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """A file's keys and values, unchecked and with references left as they are."""
+    return dict(_Document(_read_text(path), path, None).root)
+
+
+def _read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise InputError(f"{path}: a config file may hold at most 1 MiB")
-        return parse_config(content.decode("utf-8-sig"), path, absent_secrets)
+        return content.decode("utf-8-sig")
     except OSError as error:
         raise InputError(f"cannot read the config {path}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -62,21 +71,21 @@ class _Document:
         self._lines = text.splitlines()
         self._values = 0
         try:
-            self._root = YAML().load(text)
+            self.root: Any = YAML().load(text)
         except MarkedYAMLError as error:
             # The parser quotes both values of a repeated key, and they may be secrets.
             problem = str(error.problem).split(" with value ")[0]
             raise InputError(self._at(error.problem_mark.line, f"bad YAML: {problem}")) from None
         except (YAMLError, ValueError, RecursionError) as error:
             raise InputError(f"{path}: bad YAML: {error}") from None
-        if not isinstance(self._root, dict):
+        if not isinstance(self.root, dict):
             raise InputError(f"{path}: expected YAML keys and values, with at least `tasks`")
 
     def expanded(self) -> Any:
-        return self._expand(self._root, ())
+        return self._expand(self.root, ())
 
     def explain(self, location: Location, message: str) -> str:
-        node, line, keys = self._root, 0, ""
+        node, line, keys = self.root, 0, ""
         for step in location:
             if isinstance(node, dict) and step in node:
                 # A key merged in from an anchor has no line of its own.
