@@ -51,9 +51,7 @@ _SECURITY = ("security_", "ssl_", "sasl_")
 def _servers(value: Any) -> str:
     servers = [part.strip() for item in listed(value) for part in str(item).split(",")]
     for server in servers or [""]:
-        match = re.fullmatch(
-            r"(?:\[[\da-fA-F:.]+\]|[A-Za-z][\w.-]*|\d[\w-]*\.[\w.-]+)(:\d+)?", server
-        )
+        match = re.fullmatch(r"(?:\[[\da-fA-F:.]+\]|(?!\d+$)\w[\w.-]*)(:\d+)?", server)
         if not match or not 0 < int((match[1] or ":9092")[1:]) <= 65_535:
             hint = "; set `tls` and `sasl` in place of a prefix" if "://" in server else ""
             raise ValueError(f"expected host:port, or several, such as kafka-1:9092{hint}")

@@ -17,6 +17,8 @@ from monitor.sources.kafka.compression import DecompressionError, Decompressor
 
 CHUNK_BYTES = 2 << 20
 """Compressed batches are expanded about this much at a time."""
+_SMALL_BATCH_BYTES = 2048
+"""Below this, copying a batch costs less than a call to check it."""
 _CODEC, _LOG_APPEND_TIME, _TRANSACTIONAL, _CONTROL = 7, 8, 16, 32
 _LATEST_MILLISECOND = 2**63 // times.MILLISECOND - 1
 
@@ -120,21 +122,28 @@ class Fetched:
         """How many batches precede the first with a faulty header or checksum, and its fault."""
         if self.next_offset == self.offset:
             return 0, BadBatchError(self.offset, "is damaged, or in a format before Kafka 0.11")
-        view = self._view
-        covered = zip((self._starts + walker.CRC_END).tolist(), self._ends.tolist(), strict=True)
-        sums = np.array([crc32c(view[start:end]) for start, end in covered])
         # The checksum leaves out the base offset.
         ordered = self._base_offsets >= np.append(0, self._next_offsets[:-1])
         faults = {
             "is in a format before Kafka 0.11": self._headers["magic"] != 2,
-            "fails its checksum": sums != self._headers["crc"],
+            "fails its checksum": self._corrupt(),
             "has offsets out of order": ~ordered | (self._next_offsets <= self._base_offsets),
         }
         found = [(int(bad.argmax()), problem) for problem, bad in faults.items() if bad.any()]
         if not found:
-            return len(sums), None
+            return len(self._starts), None
         batch, problem = min(found, key=lambda fault: fault[0])
         return batch, self._bad(batch, problem)
+
+    def _corrupt(self) -> Mask:
+        starts, ends, view = self._starts, self._ends, self._view
+        small = len(view) < _SMALL_BATCH_BYTES * len(starts)
+        if small and not crc32c(walker.chain_checksums(self._data, starts, ends).data):
+            return np.zeros(len(starts), bool)
+        covered = zip((starts + walker.CRC_END).tolist(), ends.tolist(), strict=True)
+        sums = np.array([crc32c(view[start:end]) for start, end in covered])
+        corrupt: Mask = sums != self._headers["crc"]
+        return corrupt
 
     def _committed(self) -> Mask:
         """Which batches hold a producer's records that no abort has taken back."""

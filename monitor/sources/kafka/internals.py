@@ -9,10 +9,13 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 from kafka import KafkaConsumer, TopicPartition
 from kafka.consumer.fetcher import Fetcher
 from kafka.errors import KafkaConnectionError, KafkaError
 from kafka.net.compat import KafkaNetClient
+from kafka.protocol import parser
+from kafka.protocol.frame import KafkaBytes
 from kafka.util import Timer
 
 from monitor.sources.kafka.batches import Fetched
@@ -21,7 +24,37 @@ from monitor.sources.kafka.batches import Fetched
 logging.getLogger("kafka").propagate = False
 
 _RECEIVE_BYTES = 1 << 20
+_LARGE_FRAME_BYTES = 64 << 10
 _TLS_RECORD_BYTES = 16 << 10
+
+
+class _LargeFrame:
+    """A response's buffer. The library's own is zeroed, then copied three more times."""
+
+    def __init__(self, size: int) -> None:
+        self._view = np.empty(size, np.uint8).data
+        self._at = 0
+
+    def __len__(self) -> int:
+        return len(self._view)
+
+    def tell(self) -> int:
+        return self._at
+
+    def seek(self, at: int) -> None:
+        self._at = at
+
+    def write(self, data: memoryview) -> None:
+        self._view[self._at : self._at + len(data)] = data
+        self._at += len(data)
+
+    def read(self, size: int | None = None) -> bytes | memoryview:
+        part = self._view[self._at :][:size]
+        self._at += len(part)
+        return part if size is None else bytes(part)
+
+
+parser.KafkaBytes = lambda size: (_LargeFrame if size > _LARGE_FRAME_BYTES else KafkaBytes)(size)
 
 
 class _Client(KafkaNetClient):  # type: ignore[misc]
@@ -29,11 +62,12 @@ class _Client(KafkaNetClient):  # type: ignore[misc]
         super().__init__(**options)
         # The consumer takes this option but does not hand it to the metadata requests.
         self.cluster.config["allow_auto_create_topics"] = False
-        build = self._manager._build_transport
+        # One thread reads every connection, and its parser copies what it is given.
+        build, buffer = self._manager._build_transport, memoryview(bytearray(_RECEIVE_BYTES))
 
         async def build_transport(*arguments: Any, **keywords: Any) -> Any:
             transport = await build(*arguments, **keywords)
-            sock, buffer = transport._sock, memoryview(bytearray(_RECEIVE_BYTES))
+            sock = transport._sock
             transport._sock_recv = lambda: _receive(sock, buffer)
             return transport
 
@@ -156,7 +190,7 @@ class Requests:
     """Single requests on connections of their own, failing with the first cause and no retry."""
 
     def __init__(self, options: dict[str, Any], seconds: float) -> None:
-        self._client = KafkaNetClient(**options | {"reconnect_backoff_ms": 0})
+        self._client = _Client(**options | {"reconnect_backoff_ms": 0})
         self._manager = self._client._manager
         self._milliseconds = seconds * 1000
         self._client._net.start()

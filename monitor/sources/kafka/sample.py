@@ -21,6 +21,7 @@ from monitor.sources.kafka.options import client_options
 from monitor.sources.kafka.survey import TIMEOUT_SECONDS, Extent, Fault, Surveyor
 
 BYTES_PER_END = 64 << 20
+_PROMPT: dict[str, Any] = {"fetch_min_bytes": 1, "fetch_max_wait_ms": 50}
 Extents = dict[TopicPartition, Extent]
 
 
@@ -108,8 +109,7 @@ def _scan(options: dict[str, Any], topic: str, extents: Extents) -> Generator[Re
     if not _size(extents):
         return
     try:
-        prompt = options | {"fetch_min_bytes": 1, "fetch_max_wait_ms": 50}
-        with closing(BatchConsumer(**prompt)) as consumer:
+        with closing(BatchConsumer(**options | _PROMPT)) as consumer:
             yield from _read(consumer, extents)
     except errors.TopicAuthorizationFailedError:
         raise InputError(not_allowed(topic)) from None

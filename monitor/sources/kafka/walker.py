@@ -32,6 +32,8 @@ LENGTH_END = 12
 CRC_END = 21
 """Its checksum covers everything from here."""
 SMALLEST_RECORD = 7
+_RESET = 0x9BE09BAB
+"""The four bytes, little-endian, whose CRC-32C is 0."""
 
 # The columns of the table of records. A span is a start and a size; a size of -1 is null.
 OFFSET, TIMESTAMP, KEY, KEY_SIZE, VALUE, VALUE_SIZE, HEADERS, HEADER_COUNT = range(8)
@@ -55,6 +57,25 @@ def find_batches(data: Bytes) -> tuple[Ints, Bytes]:
     for batch in range(count):
         _copy(data, starts[batch], headers, batch * HEADER_SIZE, HEADER_SIZE)
     return starts[:count], headers
+
+
+@kernel
+def chain_checksums(data: Bytes, starts: Ints, ends: Ints) -> Bytes:
+    """The batches as one message whose CRC-32C is 0 if each has the checksum that it claims.
+
+    A CRC is linear, so following a batch by its checksum XOR `_RESET` returns the register to its
+    initial state. One library call then verifies thousands of small batches.
+    """
+    chain = np.empty(len(data), np.uint8)
+    at = 0
+    for batch in range(len(starts)):
+        covered = starts[batch] + CRC_END
+        _copy(data, covered, chain, at, ends[batch] - covered)
+        at += ends[batch] - covered
+        for place in range(4):
+            chain[at + place] = data[covered - 1 - place] ^ (_RESET >> 8 * place & 0xFF)
+        at += 4
+    return chain[:at]
 
 
 @inline

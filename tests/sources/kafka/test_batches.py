@@ -9,6 +9,7 @@ import tracemalloc
 from pathlib import Path
 
 import cramjam
+import numpy as np
 import pytest
 from crc32c import crc32c
 from kafka import codec
@@ -16,7 +17,7 @@ from kafka.record import MemoryRecords
 from kafka.record.default_records import DefaultRecordBatchBuilder
 from kafka.record.legacy_records import LegacyRecordBatchBuilder
 
-from monitor.sources.kafka import batches, compression
+from monitor.sources.kafka import batches, compression, walker
 from monitor.sources.kafka.batches import BadBatchError, Fetched
 from tests.support.kafka_reading import rows_of, stock_row
 
@@ -126,6 +127,19 @@ def test_only_the_aborted_transactions_of_a_producer_are_dropped():
     )
     rows, reached, fault = read(data, 0, [(2, 7)])
     assert ([row[0] for row in rows], reached, fault) == ([0, 3, 4, 7], 10, None)
+
+
+def test_one_checksum_call_passes_sound_batches_and_no_flipped_bit():
+    def chained(data):
+        array = np.frombuffer(data, np.uint8)
+        starts = walker.find_batches(array)[0]
+        return crc32c(walker.chain_checksums(array, starts, np.append(starts[1:], len(data))))
+
+    before, middle, after = (single(offset, b"x" * offset) for offset in range(3))
+    assert chained(before + middle + after) == 0
+    for bit in range(17 * 8, len(middle) * 8):
+        flipped = (int.from_bytes(middle, "little") ^ 1 << bit).to_bytes(len(middle), "little")
+        assert chained(before + flipped + after) != 0
 
 
 def legacy():
