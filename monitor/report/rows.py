@@ -43,9 +43,9 @@ class Rows:
 
     def split(self, codes: Ints) -> Iterator[tuple[int, "Rows"]]:
         """The rows of each code that occurs, ascending. Rows with a code of -1 are left out."""
-        least, greatest = int(codes.min(initial=2**31 - 1)), int(codes.max(initial=-1))
-        if least == greatest >= 0:
-            yield least, self
+        greatest = int(codes.max(initial=-1))
+        if greatest >= 0 and codes.min() == greatest:
+            yield greatest, self
             return
         # NumPy sorts 16-bit keys in linear time.
         order = np.argsort(codes.astype(np.int16) if greatest < 2**15 else codes, kind="stable")

@@ -1,7 +1,7 @@
 """A report as plain text, grouped by the question that each figure answers."""
 
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any
 
 from monitor.report.result import Comparison, ModelReport, Report, Result, RowCounts
@@ -52,6 +52,10 @@ def number_text(value: float | None) -> str:
     return f"{value:.10g}" if 0.9999 < value < 1 else f"{value:.4g}"
 
 
+def _signed(difference: float) -> str:
+    return "0" if abs(difference) < 1e-14 else f"{difference:+.3g}"
+
+
 def counts_text(counts: RowCounts) -> str:
     parts = [f"{counts.read:,} read", f"{counts.used:,} used"]
     for outcome, reasons in (("skipped", counts.skipped), ("rejected", counts.rejected)):
@@ -98,6 +102,12 @@ def _summary(title: str, results: Iterable[tuple[str, Result]]) -> Iterator[str]
     return _table([[title, *columns.values(), "reading"], *rows], f"<{'>' * len(columns)}<")
 
 
+def _chance(splits: Sized) -> Iterator[str]:
+    if len(splits) >= 10:
+        expected = round(len(splits) / 10)
+        yield f"  Of {len(splits):,}, about {expected} would show weak evidence by chance alone."
+
+
 def _comparison(comparison: Comparison) -> Iterator[str]:
     yield f"How does {comparison.challenger} compare with {comparison.champion}?"
     if comparison.paired:
@@ -107,7 +117,7 @@ def _comparison(comparison: Comparison) -> Iterator[str]:
     if change := comparison.change:
         yield from _wrapped(change.summary)
         parts = [
-            [part.name, f"{part.value:+.3g}", f"If worse: {part.action}"] for part in change.parts
+            [part.name, _signed(part.value), f"If worse: {part.action}"] for part in change.parts
         ]
         yield from _table(parts, "<><")
 
@@ -135,7 +145,7 @@ def _model(model: ModelReport, *, clustered: bool) -> Iterator[list[str]]:
         yield ["What lies above each threshold?", *_table([list(records[0]), *rows], ">" * 5)]
     if model.segments:
         results = ((result.split, result) for result in model.segments)
-        yield ["Which segments are off?", *_summary("segment", results)]
+        yield ["Which segments are off?", *_summary("segment", results), *_chance(model.segments)]
     if model.periods:
         yield from _periods(model)
 
@@ -154,7 +164,7 @@ def _bins(result: Result) -> Iterator[str]:
                 for name in ("samples", "mean_prediction", "observed_rate")
             ),
             span(record, "observed_low", "observed_high"),
-            f"{record['gap']:+.3g}",
+            _signed(record["gap"]),
         ]
         for record in bins_document(result.bins, effect=result.design_effect)
         if record["samples"]
@@ -164,14 +174,14 @@ def _bins(result: Result) -> Iterator[str]:
 
 def _periods(model: ModelReport) -> Iterator[list[str]]:
     results = ((period.result.split, period.result) for period in model.periods)
-    yield ["How has it changed?", *_summary("period", results)]
+    yield ["How has it changed?", *_summary("period", results), *_chance(model.periods)]
     rows = [["period", "change", "calibration", "discrimination", "base rate", "cause"]]
     actions = {}
     for period in model.periods:
         if change := period.change:
             values = (change.change, *(part.value for part in change.parts))
-            cause = change.cause.name if change.cause else "within noise"
-            rows.append([period.result.split, *(f"{value:+.3g}" for value in values), cause])
+            cause = change.cause.name if change.cause else "none beyond noise"
+            rows.append([period.result.split, *(_signed(value) for value in values), cause])
             if change.cause and change.change > 0:
                 actions[cause] = f"  Worse through {cause}: {change.cause.action}"
     if len(rows) > 1:

@@ -1,7 +1,7 @@
 """The choices that shape the statistics."""
 
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, Protocol, get_args
 
 Binning = Literal["equal_width", "equal_count", "isotonic", "distinct"]
 
@@ -52,6 +52,10 @@ def rule_text(options: Options) -> str:
 
 def check_options(options: Options) -> None:
     """Raise a ValueError that says what would be valid."""
+    if options.binning not in get_args(Binning):
+        raise ValueError(
+            f"`binning` is {options.binning!r}; expected {', '.join(get_args(Binning))}"
+        )
     if isinstance(options.bins, int):
         if not 1 <= options.bins <= 100:
             raise ValueError(f"`bins` is {options.bins}; expected 1 to 100, or a list of edges")

@@ -224,7 +224,7 @@ class _Reader:
         if verdict == "untestable":
             return ""
         if verdict == "no_evidence":
-            if not self["detectable_shift"] < 1:
+            if not (self["detectable_shift"] < 1 or self["corp_miscalibration"] < 1e-9):
                 return "Gather more labelled rows before relying on this."
             return (
                 "As far as these rows show, there is nothing to recover by recalibration; a "
