@@ -179,6 +179,31 @@ def test_cells_survive_any_cut_into_blocks(seed):
     assert np.concatenate([chunk.rows for chunk in chunks]).tolist() == list(range(2, 152))
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_the_quick_way_and_the_csv_module_agree_on_damaged_files(seed, monkeypatch):
+    rng = random.Random(seed)
+    cells = ["a", "b", "", " c", '"d"', '"e,f"', '"g""h"']
+    odd_cells = ['"i\nj"', 'k"', '"', '"l"m', ' "n,o"', " ", '""']
+
+    def read(text):
+        with opened(text) as file:
+            (table,) = file.chunks({"x": True, "y": True})
+        rows = [tuple((cell or "").strip() for cell in row) for row in table.frame.rows()]
+        return rows, table.rows.tolist(), table.ragged.tolist(), table.last_row
+
+    texts = []
+    for _ in range(60):
+        choice = cells + rng.sample(odd_cells, rng.randrange(2))
+        widths = rng.choices([0, 1, 2, 3, 4], [1, 1, 1, rng.choice([3, 100]), 1], k=5)
+        texts.append(
+            "x,y,z\n" + "\n".join(",".join(rng.choices(choice, k=k)) for k in widths) + "\n"
+        )
+    quick = list(map(read, texts))
+    monkeypatch.setattr(delimited._Parser, "quickly", lambda *_: None)
+    for text, table in zip(texts, quick, strict=True):
+        assert table == read(text), text
+
+
 @pytest.mark.usefixtures("small_chunks")
 @pytest.mark.parametrize("write", ["write_csv", "write_ndjson", "write_parquet"])
 def test_reading_resumes_after_a_row_and_reports_progress(write, tmp_path):

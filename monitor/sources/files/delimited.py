@@ -8,11 +8,12 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import compress, count
 
 import numpy as np
 import polars as pl
 
+from monitor.arrays import Ints
 from monitor.sources.files.chunks import Table, rows_after
 from monitor.sources.files.columns import Wanted, match_columns
 from monitor.sources.files.content import (
@@ -53,7 +54,7 @@ class CsvFile:
         header_line, row = f"{above[-1]}\n", layout.header_row
         while block := self._unread + self._text.read(BLOCK_BYTES) + self._line():
             self._unread = ""
-            table = None if header_line in block else parser.regular(block, row)
+            table = None if header_line in block else parser.quickly(block, row)
             table = table or parser.irregular(self._rows(block, layout.separator), row)
             row = table.last_row
             yield table
@@ -105,20 +106,45 @@ class _Parser:
         self._positions = positions
         self._indexes = sorted(set(positions.values())) or [0]
         separator = layout.separator.encode()
-        self._row_shape = separator * (layout.width - 1) + b"\n"
-        self._text_bytes = bytes(set(range(256)) - set(separator + b'"\n'))
-        self._padded_quote = separator + b' "'
+        self._row_shape = separator * (layout.width - 1)
+        self._marks = separator + b'"\n'
+        self._text_bytes = bytes(set(range(256)) - set(self._marks))
 
-    def regular(self, block: str, row: int) -> Table | None:
-        data = block.encode()
-        shape = data.translate(None, self._text_bytes) + (b"" if data.endswith(b"\n") else b"\n")
+    def quickly(self, block: str, row: int) -> Table | None:
+        """None unless quotes are orderly. A few odd lines do not slow the rest of the block."""
+        data = block.encode() if block.endswith("\n") else f"{block}\n".encode()
+        # With all text taken out, each regular row is the same run of separators.
+        shape = data.translate(None, self._text_bytes)
         if b'"' in shape:
-            if self._padded_quote in data:
+            if not self._has_orderly_quotes(data):
                 return None
             shape = _QUOTED.sub(b"", shape.replace(b'""', b""))
-        height = len(shape) // len(self._row_shape)
-        if shape != self._row_shape * height:
+        height = shape.count(b"\n")
+        if shape == (self._row_shape + b"\n") * height:
+            return self._regular(data, rows_after(row, height), row + height)
+        lines = data.splitlines(keepends=True)
+        if len(lines) != height:
             return None
+        fits = np.fromiter(map(self._row_shape.__eq__, shape.splitlines()), np.bool_, height)
+        numbers, odd_lines = rows_after(row, height), compress(lines, (~fits).tolist())
+        usual = self._regular(b"".join(compress(lines, fits.tolist())), numbers[fits], row + height)
+        if usual is None:
+            return None
+        separator, odd_numbers = self._layout.separator, np.append(0, numbers[~fits])
+        odd = self.irregular((_lenient_cells(line.decode(), separator) for line in odd_lines), 0)
+        rows = np.concatenate([usual.rows, odd_numbers[odd.rows]])
+        order = np.argsort(rows, kind="stable")
+        frame = pl.concat([usual.frame, odd.frame])[order] if len(odd.rows) else usual.frame
+        return Table(frame, rows[order], row + height, odd_numbers[odd.ragged])
+
+    def _has_orderly_quotes(self, data: bytes) -> bool:
+        """Whether each quote opens a cell, closes one or is doubled. The data ends in a newline."""
+        text = np.frombuffer(data, np.uint8)
+        quotes = np.flatnonzero(text == ord('"'))
+        beside = text[quotes[::2] - 1].tobytes() + text[quotes[1::2] + 1].tobytes()
+        return len(quotes) % 2 == 0 and not beside.translate(None, self._marks)
+
+    def _regular(self, data: bytes, rows: Ints, last_row: int) -> Table | None:
         try:
             frame = pl.read_csv(
                 data,
@@ -130,9 +156,9 @@ class _Parser:
             )
         except pl.exceptions.PolarsError:
             return None
-        if frame.height != height or _may_have_blank_rows(frame):
+        if frame.height != len(rows) or _may_have_blank_rows(frame):
             return None
-        return Table(self._named(frame), rows_after(row, height), row + height)
+        return Table(self._named(frame), rows, last_row)
 
     def irregular(self, rows: Iterator[list[str] | None], row: int) -> Table:
         header, widest = self._layout.header, self._layout.width
