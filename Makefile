@@ -2,6 +2,9 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 HELM ?= helm
+CONTAINER ?= docker
+UV ?= uv
+VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 
 .PHONY: demo test lint
 
@@ -32,3 +35,15 @@ $(VENV)/.development: pyproject.toml | $(BIN)/python
 deploy-files: $(VENV)/.development
 	$(BIN)/python -m deploy.generate
 	$(HELM) template calmon deploy/helm/calmon > deploy/kubernetes/calmon.yaml
+
+image:
+	$(CONTAINER) build --file deploy/image/Containerfile --tag calmon:$(VERSION) $(IMAGE_FLAGS) .
+
+# Needs root, podman, runc and debootstrap, and no image registry.
+image-test: $(VENV)/.development
+	CI=true $(BIN)/pytest --capture=no --timeout=1800 tests/deploy/image_check.py
+
+PIN = $(UV) pip compile --quiet --python-version 3.11 --python-platform linux --no-header --no-annotate
+image-pins:
+	$(PIN) --extra avro --extra msk --extra protobuf pyproject.toml --output-file deploy/image/requirements.txt
+	$(PIN) deploy/image/build-requirements.in --output-file deploy/image/build-requirements.txt
