@@ -1,7 +1,8 @@
 """CPU time to get records' values from a real broker, beside confluent-kafka's `consume()`.
 
 Run as `python -m benchmarks.kafka_reading`. Times cover all of this process's threads and leave
-out connecting. calmon verifies checksums; librdkafka, by default, does not.
+out connecting. calmon verifies checksums; librdkafka, by default, does not. librdkafka's
+producer leaves a batch uncompressed where that is smaller, as it is for most single records.
 """
 
 import json
@@ -68,7 +69,7 @@ def idle_share(cluster, partitions, seconds=30):
     sources = {SourceKey("task", "labels", topic): Source(topic=topic)}
     kafka = Kafka(bootstrap_servers=cluster.bootstrap_servers)
     with closing(KafkaReader(sources, {}, threading.Event(), kafka)) as reader:
-        time.sleep(3)
+        time.sleep(10)
         start = time.process_time()
         for _ in range(seconds // 15):
             reader.barrier("task")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise, starmap
 from typing import Any, NamedTuple
 
 import msgspec
@@ -15,8 +15,9 @@ from monitor.decode.records import Records
 from monitor.sources.kafka import walker
 from monitor.sources.kafka.compression import DecompressionError, Decompressor
 
-CHUNK_BYTES = 2 << 20
-"""Compressed batches are expanded about this much at a time."""
+CHUNK_BYTES = 768 << 10
+"""About this much is unpacked at a time. With more, the values no longer fit in memory that
+Python's allocator keeps, and page faults double their cost."""
 _SMALL_BATCH_BYTES = 2048
 """Below this, copying a batch costs less than a call to check it."""
 _CODEC, _LOG_APPEND_TIME, _TRANSACTIONAL, _CONTROL = 7, 8, 16, 32
@@ -165,7 +166,9 @@ class Fetched:
         starts, ends = self._starts[batches] + walker.HEADER_SIZE, self._ends[batches]
         codecs = self._attributes[batches] & _CODEC
         if not codecs.any():
-            yield _Bodies(batches, self._data, starts, ends)
+            cuts = np.flatnonzero(np.diff(starts // CHUNK_BYTES)) + 1
+            for part in starmap(slice, pairwise([0, *cuts, len(batches)])):
+                yield _Bodies(batches[part], self._data, starts[part], ends[part])
             return
         decompress, view = Decompressor().decompress, self._view
         remaining = zip(codecs.tolist(), starts.tolist(), ends.tolist(), strict=True)

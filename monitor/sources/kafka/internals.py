@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from monitor.sources.kafka.batches import Fetched
 logging.getLogger("kafka").propagate = False
 
 _RECEIVE_BYTES = 1 << 20
+_IDLE_WAITS = 8
 _LARGE_FRAME_BYTES = 64 << 10
 _TLS_RECORD_BYTES = 16 << 10
 
@@ -121,12 +123,21 @@ class _WholeResponse:
 
 
 class _Fetcher(Fetcher):  # type: ignore[misc]
+    config: dict[str, Any]
     PartitionRecords = _WholeResponse
-    woken: threading.Event
+
+    def prepare(self, woken: threading.Event) -> None:
+        self._woken = woken
+        self._records_at = time.monotonic()
+        wait = self.config["fetch_max_wait_ms"]
+        self._busy = {"fetch_max_wait_ms": wait, "fetch_min_bytes": self.config["fetch_min_bytes"]}
+        # With nothing arriving, fetches wait longer, but return at the first record.
+        longer = max(wait, min(_IDLE_WAITS * wait, self.config["request_timeout_ms"] // 2))
+        self._idle = {"fetch_max_wait_ms": longer, "fetch_min_bytes": 1}
 
     def _clear_pending_fetch_request(self, node: int, result: Any) -> None:
         super()._clear_pending_fetch_request(node, result)
-        self.woken.set()
+        self._woken.set()
 
     def _fetchable_partitions(self) -> Any:
         # A fetch for the idle partitions alone would hold the connection for its full wait.
@@ -135,11 +146,12 @@ class _Fetcher(Fetcher):  # type: ignore[misc]
     def fetch_records(self, _limit: int, *, timeout_ms: float, **_: Any) -> tuple[Any, bool]:
         self._send_fetches()
         if not self._completed_fetches:
-            self.woken.wait(timeout_ms / 1000)
-        self.woken.clear()
+            self._woken.wait(timeout_ms / 1000)
+        self._woken.clear()
         refused = any(each.partition_data.error_code for each in self._completed_fetches.copy())
         records, _more = self.fetched_records(sys.maxsize)
         if records:
+            self._records_at = time.monotonic()
             # The next response travels while the caller unpacks this one.
             self._send_fetches()
         elif refused:
@@ -147,6 +159,8 @@ class _Fetcher(Fetcher):  # type: ignore[misc]
         return records, False
 
     def _send_fetches(self) -> None:
+        quiet_ms = 1000 * (time.monotonic() - self._records_at)
+        self.config |= self._idle if quiet_ms > self._idle["fetch_max_wait_ms"] else self._busy
         if self._subscriptions.assignment:
             self.send_fetches()
 
@@ -166,7 +180,7 @@ class BatchConsumer(KafkaConsumer):  # type: ignore[misc]
                 self._client.close()
             raise
         self._fetcher.__class__ = _Fetcher
-        self._fetcher.woken = woken or threading.Event()
+        self._fetcher.prepare(woken or threading.Event())
 
     def fetch(self, seconds: float) -> list[tuple[TopicPartition, Fetched]]:
         """Wait for one response, which may be empty.
@@ -234,4 +248,6 @@ class Requests:
     def close(self) -> None:
         """May be called from any thread, and ends a waiting `ask`."""
         self._client._net.stop(timeout_ms=1000)
-        self._client.close()
+        # Raised if the network thread is still inside a name lookup. It then ends by itself.
+        with suppress(RuntimeError):
+            self._client.close()

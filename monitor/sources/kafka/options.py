@@ -18,7 +18,7 @@ _DEFAULTS = {
     # The broker holds a fetch until this much has arrived or half a second has passed, so a
     # trickle of records costs two requests a second, not one per record.
     "fetch_min_bytes": 256 << 10,
-    "max_partition_fetch_bytes": 2 << 20,
+    "max_partition_fetch_bytes": 4 << 20,
     "fetch_max_bytes": 8 << 20,
 }
 

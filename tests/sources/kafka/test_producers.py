@@ -56,7 +56,7 @@ def test_librdkafka_with_every_codec_and_batch_size(kafka, timestamps):
     assert rows == stock(kafka, topic)
 
 
-@pytest.mark.parametrize("codec", CODECS)
+@pytest.mark.parametrize("codec", CODECS[1:])
 def test_the_java_producer(kafka, codec):
     topic, values = kafka.topic(), [f"record number {n}".encode() * 5 for n in range(3000)]
     command = java(

@@ -4,9 +4,12 @@ import threading
 import time
 
 import pytest
+from kafka import OffsetAndMetadata, TopicPartition
+from kafka.errors import LogTruncationError
 
 from monitor.decode.decoder import Decoder, Unavailable
 from monitor.sources.kafka import compression, cursors, outbox
+from monitor.sources.kafka.internals import BatchConsumer
 from tests.support.kafka_reading import Reading, labels
 from tests.support.servers.process import free_port, wait_until
 
@@ -170,6 +173,37 @@ def test_a_position_past_the_end_of_the_log_is_a_gap(kafka):
     with Reading(kafka.bootstrap_servers, {"task": topic}, positions) as reading:
         reading.catch_up()
         assert (reading.offsets(), reading.losses()) == ([0, 1, 2, 3, 4], [0])
+
+
+def test_a_log_that_diverged_after_an_unclean_election_is_reread_from_there(kafka, monkeypatch):
+    fetch, topic = BatchConsumer.fetch, kafka.topic()
+
+    def diverge_once(*_):
+        monkeypatch.setattr(BatchConsumer, "fetch", fetch)
+        raise LogTruncationError({TopicPartition(topic, 0): OffsetAndMetadata(3, "", 0)})
+
+    kafka.produce(topic, labels(0, 5))
+    with Reading(kafka.bootstrap_servers, {"task": topic}) as reading:
+        reading.catch_up()
+        monkeypatch.setattr(BatchConsumer, "fetch", diverge_once)
+        wait_until(lambda: reading.health() and reading.losses())
+        assert (reading.offsets(), reading.losses()) == ([0, 1, 2, 3, 4, 3, 4], [0])
+
+
+def test_an_unexpected_client_error_costs_no_record_and_shows_no_payload(kafka, monkeypatch):
+    fetch, topic = BatchConsumer.fetch, kafka.topic()
+
+    def fetch_and_fail(consumer, seconds):
+        fetch(consumer, seconds)
+        raise KeyError("a payload")
+
+    monkeypatch.setattr(BatchConsumer, "fetch", fetch_and_fail)
+    kafka.produce(topic, labels(0, 5))
+    with Reading(kafka.bootstrap_servers, {"task": topic}) as reading:
+        assert reading.wait_for_fault("unreachable").detail.endswith("failed with KeyError")
+        monkeypatch.undo()
+        reading.catch_up()
+        assert (reading.offsets(), reading.losses()) == ([0, 1, 2, 3, 4], [])
 
 
 def test_a_missing_topic_or_cluster_fails_only_its_own_task(kafka):
