@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import polars as pl
 from scipy import optimize, stats
 from scipy.special import expit, logit
 from sklearn import metrics
@@ -52,4 +53,6 @@ def statistics(table):
 
 
 if __name__ == "__main__":
-    print(json.dumps(statistics(pd.read_parquet(sys.argv[1], columns=["probability", "label"]))))
+    # Polars reads the file, which spares a dependency on PyArrow.
+    columns = pl.read_parquet(sys.argv[1], columns=["probability", "label"])
+    print(json.dumps(statistics(pd.DataFrame({one.name: one.to_numpy() for one in columns}))))

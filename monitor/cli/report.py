@@ -1,30 +1,31 @@
 """`calmon report`."""
 
+import atexit
+import gc
+from collections.abc import Callable
 from typing import Any
 
 import click
 
-
-class _Bins(click.ParamType):
-    name = "N|EDGES"
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> int | tuple[float, ...]:
-        try:
-            text = str(value)
-            return int(text) if text.isdigit() else tuple(map(float, text.split(",")))
-        except ValueError:
-            self.fail("expected a number of bins, or edges such as 0.01,0.1,0.5", param, ctx)
+_Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 
-def _column(name: str, text: str, **options: Any) -> Any:
+def _bins(text: str) -> int | tuple[float, ...]:
+    try:
+        return int(text) if text.isdigit() else tuple(map(float, text.split(",")))
+    except ValueError:
+        raise ValueError("expected a number of bins, or edges such as 0.01,0.1,0.5") from None
+
+
+def _column(name: str, text: str, **options: Any) -> _Decorator:
     return click.option(name, metavar="COL", help=text, **options)
 
 
-def _choice(name: str, choices: str, text: str, **options: Any) -> Any:
+def _choice(name: str, choices: str, text: str, **options: Any) -> _Decorator:
     return click.option(name, type=click.Choice(choices.split()), help=text, **options)
 
 
-def _words(name: str, text: str) -> Any:
+def _words(name: str, text: str) -> _Decorator:
     return click.option(name, metavar="WORD", multiple=True, help=f"{text} Repeatable.")
 
 
@@ -46,7 +47,9 @@ def _words(name: str, text: str) -> Any:
 @_choice(
     "--binning", "equal_width equal_count isotonic distinct", "Murphy bins.", default="equal_width"
 )
-@click.option("--bins", type=_Bins(), default="10", help="How many bins, or their edges.")
+@click.option(
+    "--bins", type=_bins, default="10", metavar="N|EDGES", help="How many bins, or their edges."
+)
 @click.option("--threshold", type=float, multiple=True, help="Count rows above it. Repeatable.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="For the cluster bootstrap.")
 @_words("--positive", "A label that means 1.")
@@ -63,6 +66,9 @@ def command(file: str, **given: Any) -> None:
 
     FILE holds a probability and a label per row; - is standard input.
     """
+    # Tracing the libraries' objects, as they load and again at exit, is a quarter of a small run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     from monitor.report.command import report_output
 
     click.echo(report_output(file, given, lambda text: click.echo(f"calmon: {text}", err=True)))

@@ -46,7 +46,7 @@ def _labelled(file: EventFile, path: str, layout: Layout) -> tuple[list[Scored],
         len(layout.probabilities), timed=layout.timed, keyed=several or pairable
     )
     labels = layout.decoder("labels", id=None, time=None, label=layout.label)
-    for *predictions, outcomes in file.decode([*layout.prediction_decoders(None), labels], 0):
+    for *predictions, outcomes in file.decode([*layout.prediction_decoders(file, None), labels], 0):
         gathered.add(predictions, outcomes)
     for index, column in enumerate(layout.probabilities):
         check_file(file, gathered.counts(index), column if several else None)

@@ -60,7 +60,7 @@ def read_joined(
 ) -> tuple[list[Scored], RowCounts, RowCounts | None]:
     """Join by id. Without a labels file, the labels are among the predictions."""
     id_ = layout.id or ("id",)
-    decoders = layout.prediction_decoders(id_)
+    decoders = layout.prediction_decoders(file, id_)
     logs, labels = {column: EventLog() for column in layout.probabilities}, EventLog()
     if not labels_path:
         decoders.append(

@@ -58,9 +58,11 @@ class Layout:
             raise InputError(f"--{option}: {fault['msg'].removeprefix('Value error, ')}") from None
         return ChunkDecoder(stream, mapping)
 
-    def prediction_decoders(self, id_: tuple[str, ...] | None) -> list[ChunkDecoder]:
+    def prediction_decoders(
+        self, file: EventFile, id_: tuple[str, ...] | None
+    ) -> list[ChunkDecoder]:
         fields: dict[str, Any] = {"id": id_, "cluster": self.cluster or None}
-        if self.model:
+        if self.model or not (file.format == "json" or has_column(file, "model")):
             fields["model"] = self.model
         # The join uses a default time column if there is one. Otherwise times go unread.
         if self.timed or not id_:

@@ -1,7 +1,8 @@
 """The report on arrays that are already in memory."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -87,29 +88,23 @@ def evaluate(
             for reason, rows in decoded.rejected.items():
                 seen.setdefault(reason, int(rows[0]))
     for index, name in enumerate(scores):
-        explain = _Explainer(frame, f"probability {name}", examples[index] | examples[-1])
+        explain = partial(_explain, frame, name, examples[index] | examples[-1])
         subject = f"the model {name!r}" if len(scores) > 1 else "the arrays"
         check_counts(gathered.counts(index), subject, explain)
 
     models, counts = by_model([gathered.pop(index, name) for index, name in enumerate(scores)])
-    if len(scores) == 1:
-        models = dict(zip(scores, models.values(), strict=True))
+    models = dict(zip(scores, models.values(), strict=True))
     unit = None if cluster is None else str(getattr(cluster, "name", None) or "cluster")
     return build_report(Table(models, gathered.counts(), counts, cluster=unit), request)
 
 
-class _Explainer(NamedTuple):
-    frame: pl.DataFrame
-    probability: str
-    examples: Mapping[str, int]
-
-    def __call__(self, reason: str) -> str:
-        role, row = reason.partition("_")[2], self.examples[reason]
-        value = self.frame[self.probability if role == "probability" else role][row]
-        text = f"{role}[{row}] is {value!r:.60}: {hint(reason, str(value)).problem}"
-        if role == "label" and isinstance(value, float) and 0 < value < 1:
-            return f"{text}; probabilities come first and labels second"
-        return text
+def _explain(frame: pl.DataFrame, model: str, examples: Mapping[str, int], reason: str) -> str:
+    role, row = reason.partition("_")[2], examples[reason]
+    value = frame[f"probability {model}" if role == "probability" else role][row]
+    text = f"{role}[{row}] is {value!r:.60}: {hint(reason, str(value)).problem}"
+    if role == "label" and isinstance(value, float) and 0 < value < 1:
+        return f"{text}; probabilities come first and labels second"
+    return text
 
 
 def _decoder(stream: Stream, fields: Mapping[str, Any], segments: Iterable[str]) -> TableDecoder:

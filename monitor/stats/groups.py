@@ -1,5 +1,6 @@
 """Weighted groups of rows: what fine bins and raw rows both become before statistics are taken."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.arrays import Floats, Ints, Mask
+from monitor.jit import kernel
 from monitor.stats.grid import EDGES
 from monitor.stats.sums import SLOTS, WIDTH, Sums
 
@@ -108,22 +110,31 @@ class Groups:
     @cached_property
     def points(self) -> Points:
         """One point for a tied group; else two, which keep its mean, spread and covariance."""
-        n, positives, total, squares, products = self.table
-        mean = np.clip(total / n, self.lower, self.upper)
-        deviation = np.sqrt(np.maximum(squares / n - mean * mean, 0))
-        spread = np.minimum(deviation, np.minimum(mean - self.lower, self.upper - mean))
-        split = spread > 1e-5 * mean
-        spread, half = spread[split], n[split] / 2
-        both = positives[split]
-        above = both / 2 + (products[split] - mean[split] * both) / (2 * spread)
-        above = np.clip(above, np.maximum(both - half, 0), np.minimum(both, half))
+        room = 2 * len(self.lower)
+        firsts, found = np.zeros(len(self.lower) + 1, np.int64), np.empty((3, room))
+        tied = np.empty(room, np.bool_)
+        _place(self.table, self.lower, self.upper, firsts, found, tied)
+        p, n, positives = found[:, : firsts[-1]]
+        return Points(firsts[self.starts], p, logit(p), n, positives, tied[: firsts[-1]])
 
-        firsts = np.concatenate([[0], np.cumsum(1 + split)])
-        source = np.repeat(np.arange(len(n)), 1 + split)
-        p, rows, ones = mean[source], n[source], positives[source]
-        low = firsts[:-1][split]
-        p[low] -= spread
-        p[low + 1] += spread
-        rows[low] = rows[low + 1] = half
-        ones[low], ones[low + 1] = both - above, above
-        return Points(firsts[self.starts], p, logit(p), rows, ones, ~split[source])
+
+@kernel
+def _place(
+    table: Floats, lower: Floats, upper: Floats, firsts: Ints, points: Floats, tied: Mask
+) -> None:
+    for group in range(len(lower)):
+        n, positives, at = table[0, group], table[1, group], firsts[group]
+        mean = min(max(table[2, group] / n, lower[group]), upper[group])
+        deviation = math.sqrt(max(table[3, group] / n - mean * mean, 0.0))
+        spread = min(deviation, mean - lower[group], upper[group] - mean)
+        if spread <= 1e-5 * mean:
+            points[0, at], points[1, at], points[2, at] = mean, n, positives
+            tied[at] = True
+            firsts[group + 1] = at + 1
+            continue
+        above = positives / 2 + (table[4, group] - mean * positives) / (2 * spread)
+        above = min(max(above, positives - n / 2, 0.0), positives, n / 2)
+        points[0, at], points[1, at], points[2, at] = mean - spread, n / 2, positives - above
+        points[0, at + 1], points[1, at + 1], points[2, at + 1] = mean + spread, n / 2, above
+        tied[at] = tied[at + 1] = False
+        firsts[group + 1] = at + 2

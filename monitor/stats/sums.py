@@ -81,13 +81,26 @@ def add_to_slot(
     table[row, slot, 4] += weight * d
 
 
-@kernel
+def _lowest_bins() -> Ints:
+    """For p up to 0.5 and above it: the lowest bin that each cell of `bin_of` touches."""
+    last = np.float64(0.5).view(np.int64) >> _CELL_SHIFT
+    bounds = (np.arange(_FIRST_CELL, last + 2) << _CELL_SHIFT).view(np.float64)
+    return np.searchsorted(EDGES[1:], [bounds[:-1], 1 - bounds[1:]])
+
+
+_CELL_SHIFT = 46
+_NEAREST = 2.0**-20
+_FIRST_CELL = int(np.float64(_NEAREST).view(np.int64)) >> _CELL_SHIFT
+_LOWEST_BINS = _lowest_bins()
+
+
+@inline
 def bin_of(p: float) -> int:
-    """A search of fixed length, which compiles without branches to mispredict."""
-    found = 0
-    for step in (256, 128, 64, 32, 16, 8, 4, 2, 1):
-        found += step * (EDGES[min(found + step, BINS)] < p)
-    return found
+    """The leading bits of p's distance from 0 or 1 name a cell, too narrow to hold two edges."""
+    near = min(p, 1 - p)
+    bits = np.float64(near if near > _NEAREST else _NEAREST).view(np.int64)
+    lowest = _LOWEST_BINS[np.uint64(p > 0.5), np.uint64((bits >> _CELL_SHIFT) - _FIRST_CELL)]
+    return int(lowest + (EDGES[np.uint64(lowest + 1)] < p))
 
 
 @inline

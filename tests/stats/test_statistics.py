@@ -10,6 +10,7 @@ from sklearn.isotonic import IsotonicRegression
 from statsmodels.stats.proportion import proportion_confint
 
 from monitor.config.statistics import StatisticsOptions
+from monitor.stats.grid import EDGES
 from monitor.stats.names import COUNTS, STATISTICS
 from monitor.stats.options import Choices
 from monitor.stats.reading import reading
@@ -99,6 +100,13 @@ def test_the_murphy_terms_sum_to_the_brier_score_and_nothing_is_infinite(rows, o
     assert not np.isinf(list(found.values())).any()
     assert 0 <= found["ici"] < 2
     assert "nan" not in str(reading(statistics)).split()
+
+
+def test_every_probability_finds_its_fine_bin():
+    near = np.exp(np.random.default_rng(0).uniform(-18, 0, 100_000))
+    p = np.concatenate([EDGES, np.nextafter(EDGES, 0), np.nextafter(EDGES, 1), near, 1 - near])
+    expected = np.bincount(np.searchsorted(EDGES[1:], p))
+    np.testing.assert_array_equal(sums_of(p, 0 * p).bins[0, :, 0], expected)
 
 
 def test_a_bin_includes_its_upper_edge_and_the_first_includes_zero():
