@@ -41,10 +41,11 @@ def _reading(head: str, separator: str, wanted: set[str]) -> tuple[tuple[int, ..
     if not rows:
         return (), None
     width, regular = Counter(len(cells) for _, _, cells in rows).most_common(1)[0]
+    filled = width - all(is_blank(cells[-1:]) for _, _, cells in rows if len(cells) == width)
 
     def fitness(cells: list[str]) -> tuple[int, bool]:
         names = {loose(cell) for cell in cells} - {""}
-        matches, full = len(wanted & names), len(cells) >= width - 1 and 2 * len(names) > width
+        matches, full = len(wanted & names), len(cells) >= filled and 2 * len(names) > width
         # One match in a short row is more likely a title, such as `Model,fraud v1`.
         return matches if full or matches > 1 else 0, full
 

@@ -1,0 +1,1 @@
+"""From an unknown feed to a config that works: `calmon init` and `calmon check`."""
