@@ -47,6 +47,7 @@ def command(
 
     from monitor.app.onboarding.guess import UNKNOWN
     from monitor.app.onboarding.initial import Request, first_config
+    from monitor.events import Stream
 
     # Formats are found by trying each, and the wrong ones would log their failures.
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("error"))
@@ -54,7 +55,7 @@ def command(
     kafka = {"bootstrap_servers": "localhost:9092", **sections.get("kafka", {})}
     kafka |= {"bootstrap_servers": bootstrap_servers} if bootstrap_servers else {}
     schemas = {**sections.get("registry", {}), **({"url": registry} if registry else {})}
-    places = {"predictions": predictions, "labels": labels}
+    places: dict[Stream, str | None] = {"predictions": predictions, "labels": labels}
     text = first_config(Request(config_path, task, places, kafka, schemas or None, settle_after))
     try:
         # The file that credentials were copied from may have been private.
@@ -78,7 +79,7 @@ def _sections(path: Path) -> dict[str, dict[str, Any]]:
     from monitor.config.load import read_yaml
 
     document = read_yaml(path)
-    sections = {key: document[key] for key in ("kafka", "registry") if key in document}
+    sections = {key: part for key, part in document.items() if key in ("kafka", "registry")}
     if not sections or not all(isinstance(section, dict) for section in sections.values()):
         raise InputError(f"{path}: expected a `kafka` section, a `registry` section or both")
     return sections

@@ -233,6 +233,11 @@ def test_several_mappings_share_a_pass_and_count_a_row_once():
     assert file.rejected == Counter(bad_probability=1)
 
 
+def test_a_value_that_looks_like_a_field_name_makes_no_header():
+    with opened("state,chance,won\nAK,0.7,1\nID,0.9,1\n") as file:
+        assert file.columns == ["state", "chance", "won"]
+
+
 def test_a_path_leads_into_a_parquet_column():
     content = as_parquet(pl.DataFrame({"id": [1], "out": [{"scores": [0.3, 0.7]}]}))
     assert column(decode(content, fields={"probability": "out.scores[1]"}), "values") == [0.7]

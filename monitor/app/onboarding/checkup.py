@@ -23,8 +23,10 @@ def online_notes(config: Config, seconds: float) -> Iterator[Note]:
                 yield Note("heading", f"{name}: {stream} from HTTP")
                 yield Note("ok", f"POST to {config.http.url}/api/v1/tasks/{name}/{stream}")
             else:
-                place = f"folder {source.folder}" if source.folder else f"topic {source.topic}"
-                yield Note("heading", f"{name}: {stream} from the {place}")
+                files = source.folder and source.folder / (source.pattern or "*")
+                yield Note(
+                    "heading", f"{name}: {stream} from {files or f'the topic {source.topic}'}"
+                )
             try:
                 scans.append(scan := scan_source(stream, source, config.kafka, seconds))
             except CalmonError as error:

@@ -3,6 +3,7 @@
 Values decide whether it could, and its name which is likeliest. Zero means that it could not.
 """
 
+import math
 import re
 import statistics
 from collections.abc import Callable, Iterable
@@ -113,7 +114,9 @@ def id_fit(field: Profile, labelled: Iterable[Profile] = ()) -> float:
     if not whole or (field.instants and not named) or "unnamed" in field.name:
         return 0
     distinct = len(field.words) / len(field.values)
-    if distinct < 0.05 or (len(field.words) < 10 and not named and not field.outside):
+    if distinct < (0.05 if named else 0.2) or (
+        len(field.words) < 10 and not named and not field.outside
+    ):
         return 0
     shared = max((kinship(field, other) for other in labelled), default=0)
     return (0.5 + named + shared) * distinct * (0.7 if field.outside else 1)
@@ -121,7 +124,7 @@ def id_fit(field: Profile, labelled: Iterable[Profile] = ()) -> float:
 
 def kinship(one: Profile, other: Profile) -> float:
     common = len(one.words.keys() & other.words.keys()) / min(len(one.words), len(other.words))
-    return 8 * common**0.5 + (one.name == other.name)
+    return 8 * math.sqrt(common) + (one.name == other.name)
 
 
 def segment_fit(field: Profile) -> float:

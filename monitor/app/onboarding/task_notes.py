@@ -42,7 +42,7 @@ def task_notes(task: Task, scans: Sequence[Scan], state_dir: Path) -> Iterator[N
 def needed_settle_after(delays: Sequence[Ints]) -> int:
     """The least round duration by which 99% of the slower class had its label."""
     slowest = max(np.quantile(one, 0.99, method="higher") for one in delays if len(one))
-    return int(DELAY_EDGES[min(np.searchsorted(DELAY_EDGES, slowest), len(DELAY_EDGES) - 1)])
+    return int(DELAY_EDGES[np.searchsorted(DELAY_EDGES[:-1], slowest)])
 
 
 def _matches(pairing: Pairing, all_sampled: bool) -> Note:

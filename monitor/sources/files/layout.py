@@ -46,8 +46,8 @@ def _reading(head: str, separator: str, wanted: set[str]) -> tuple[tuple[int, ..
     def fitness(cells: list[str]) -> tuple[int, bool]:
         names = {loose(cell) for cell in cells} - {""}
         matches, full = len(wanted & names), len(cells) >= filled and 2 * len(names) > width
-        # One match in a short row is more likely a title, such as `Model,fraud v1`.
-        return matches if full or matches > 1 else 0, full
+        # One match may be chance: a title such as `Model,fraud v1`, or a row about Idaho.
+        return matches if matches >= min(2, len(wanted)) else 0, full
 
     row, lines, header = max(rows[:MAX_TITLE_ROWS], key=lambda entry: fitness(entry[2]))
     below = [cells for number, _, cells in rows if number > row]
