@@ -17,6 +17,9 @@ from monitor.serve.view import View
 MAX_BODY_BYTES = 64 * 2**20
 """Above the ingest endpoint's own limit, so that a sender gets that one's explanation."""
 
+WORKERS = 32
+"""More than ingest admits at once, since its requests keep theirs until the next commit."""
+
 _DRAIN_SECONDS = 2.0
 
 
@@ -38,8 +41,7 @@ class Server:
             map=self._channels,
             sockets=[listener],
             ident="calmon",
-            # An ingest request keeps its worker until its events are durable.
-            threads=32,
+            threads=WORKERS,
             connection_limit=500,
             channel_timeout=120,
             max_request_header_size=64 * 2**10,

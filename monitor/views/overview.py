@@ -20,6 +20,7 @@ _ROW_STATISTICS = (
     "samples",
     "positives",
     "spiegelhalter_z",
+    "cluster_z",
     "guarded_z",
     "observed_expected_ratio",
     "slope",

@@ -40,6 +40,8 @@ def rivals(task: TaskSnapshot, window: WindowSnapshot, model: str) -> list[Rival
     for _, baseline, test in tests[:_MOST_RIVALS]:
         sides = (window.sums.of([task.series.index(Series(name))]) for name in (baseline, model))
         before, after = sides
-        change = change_document(brier_change(before, after))
+        same_rows = before.bins[:, :, 0].sum() == after.bins[:, :, 0].sum() == test.samples
+        error = test.standard_error if same_rows else None
+        change = change_document(brier_change(before, after, error))
         found.append(Rival(baseline, paired_document(test), test.summary(baseline, model), change))
     return found

@@ -34,6 +34,9 @@ HELP = {
     "status": "1 for the series' status, and 0 for the others.",
 }
 
+RENAMED = {"tjur_d": "tjur_discrimination"}
+"""promtool takes a final `_d` for an abbreviation of days, and refuses it."""
+
 _PAIRED = {
     "paired_samples": "samples",
     "paired_brier_difference": "difference",
@@ -45,7 +48,7 @@ _Columns = Iterator[tuple[str, Column]]
 
 
 def series_gauges(snapshot: Snapshot) -> list[ColumnGauge]:
-    gauges = {name: ColumnGauge(name, text) for name, text in HELP.items()}
+    gauges = {name: ColumnGauge(RENAMED.get(name, name), text) for name, text in HELP.items()}
     for task in snapshot.tasks.values():
         for name, column in _TaskColumns(task).columns():
             gauges[name].columns.append(column)

@@ -104,5 +104,6 @@ def label_delay(feed: FeedView) -> Markup:
     canvas = Canvas(x, axes.Axis(0, 1, {0: "0%", 0.5: "50%", 1: "100%"}), height=150)
     canvas.line("reference", [(settle_after * SECOND, 0), (settle_after * SECOND, 1)])
     for kind, delay in zip(_KINDS, feed.delays, strict=False):
-        canvas.line(kind, [(age * SECOND, share) for age, share in delay.curve])
+        curve = [(age * SECOND, share) for age, share in delay.curve]
+        canvas.line(kind, curve + [(math.inf, share) for _, share in curve[-1:]])
     return canvas.svg("Share of labels that have arrived, by age")
