@@ -62,7 +62,7 @@ def scores(count: int) -> list[dict[str, Any]]:
             "id": str(uuid.UUID(int=rng.getrandbits(128))),
             "model": rng.choice(["fraud-v3", "fraud-v4"]),
             "probability": round(rng.random(), 6),
-            "time": STAMP // 1000 + 37 * row,
+            "time": STAMP // 1000 + 1_037 * row,
         }
         for row in range(count)
     ]

@@ -1,5 +1,7 @@
 """Where in a message or row each part of an event is, and how to read it."""
 
+import re
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -18,6 +20,16 @@ def _zone(name: str) -> str:
     except (KeyError, ValueError, OSError):
         raise ValueError("expected an IANA time zone, such as Europe/Berlin") from None
     return name
+
+
+def _time_format(pattern: str) -> str:
+    try:
+        sample = datetime(2026, 11, 25, tzinfo=UTC).strftime(pattern)
+        if datetime.strptime(sample, pattern).year != 2026:  # noqa: DTZ007
+            raise ValueError
+    except (ValueError, re.error):
+        raise ValueError("expected a strptime pattern with a year, such as %Y%m%d") from None
+    return pattern
 
 
 def _name(name: str) -> str:
@@ -116,7 +128,7 @@ class Mapping(Strict):
     """An .avsc or .proto file, for messages that name no schema."""
     message: str | None = None
     """The Protobuf message's full name in `schema_file`. Default: the file's first."""
-    keep: dict[Location, Words] = Field(default_factory=dict)
+    keep: dict[Location, Annotated[Words, Field(min_length=1)]] = Field(default_factory=dict)
     """Skip a record unless each of these fields has one of the values listed for it."""
     root: Location | None = None
     """The part of the message in which `each`, `fields` and `segments` are looked up."""
@@ -125,7 +137,7 @@ class Mapping(Strict):
     fields: Fields = Fields()
     """Where each part of an event is: a column's name, a dotted path or a JMESPath expression."""
     fixed_model: Name | None = None
-    """The model's name, for records that carry none."""
+    """The model's name for every record, instead of `fields.model`."""
     segments: Annotated[dict[Name, Location], BeforeValidator(_by_name)] = Field(
         default_factory=dict
     )
@@ -140,7 +152,7 @@ class Mapping(Strict):
     """The zone of times that name none."""
     date_order: Literal["day_first", "month_first"] | None = None
     """How to read a date such as 03/04/2026."""
-    time_format: str | None = None
+    time_format: Annotated[str, AfterValidator(_time_format)] | None = None
     """A `strptime` pattern, such as `%Y%m%d`, for times that are spelled in no usual way."""
 
     @model_validator(mode="before")
@@ -166,6 +178,8 @@ class Mapping(Strict):
             raise ValueError("a schema needs `format: avro` or `format: protobuf`")
         if self.message and self.format != "protobuf":
             raise ValueError("`message` needs `format: protobuf`")
+        if self.time_format and self.time_unit:
+            raise ValueError("give either `time_format` or `time_unit`")
         if self.each and self.fields.id is None:
             raise ValueError("`each` needs `fields.id`")
         if any("=" in name for name in self.segments):

@@ -16,7 +16,7 @@ from monitor.decode.reasons import TOO_DEEP, UNDECODABLE, NoEvent
 from monitor.decode.rows import typed_time
 
 
-def _read_time(number: int, schema: dict[str, Any], _reader_schema: Any) -> Any:
+def _read_time(number: int, schema: Any, _reader_schema: Any) -> Any:
     kind, nanoseconds = TIME_TYPES[schema["logicalType"].removeprefix(OWN)]
     return typed_time(number * nanoseconds // 1000, kind)
 
@@ -40,7 +40,13 @@ class AvroParser:
             for source in (*referred.values(), text):
                 schema = json.loads(source, object_hook=_own_logical_types)
                 self._schema = fastavro.parse_schema(schema, named, _ignore_default_error=True)
-        except (SchemaParseException, LookupError, TypeError, AttributeError) as error:
+        except (
+            SchemaParseException,
+            LookupError,
+            TypeError,
+            AttributeError,
+            RecursionError,
+        ) as error:
             raise ValueError(f"not an Avro schema: {error}") from None
         self._walker = None
         with suppress(NotImplementedError):

@@ -58,7 +58,7 @@ class Walker:
             raise NotImplementedError
         if isinstance(schema, list):
             return self._add_union(schema, path, depth + 1)
-        node = {"type": schema} if isinstance(schema, str) else schema
+        node: dict[str, Any] = {"type": schema} if isinstance(schema, str) else schema
         name = node["type"]
         if not isinstance(name, str) or name in self._named:
             return self._add(self._named[name] if isinstance(name, str) else name, path, depth + 1)
@@ -133,8 +133,8 @@ def _walk(
             elif operation == _LONG and argument < 1000:
                 number //= 1000
             elif operation == _LONG and argument > 1000:
-                sound &= abs(float(number)) * argument < 1e21
-                number *= argument // 1000
+                is_endless = abs(float(number)) * argument > 1e21
+                number = 2**62 if is_endless else number * (argument // 1000)
             elif operation == _FIXED:
                 sound = 0 <= argument <= end - at
                 if sound and column >= 0:

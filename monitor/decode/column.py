@@ -1,6 +1,7 @@
 """One field's values over many rows. Each keeps its own type: none is inferred from a batch."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from monitor.jit import kernel
 
 # INSTANT and WALL_TIME are typed times in microseconds, with a zone and without.
 NULL, BOOLEAN, INTEGER, UNSIGNED, FLOAT, INSTANT, WALL_TIME, TEXT, OTHER = range(9)
+
+as_int = cast(Callable[[Any], int], np.int64)
+"""In a kernel, `int` would leave a byte unsigned and eight bits wide."""
 
 
 class Opaque:

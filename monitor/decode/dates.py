@@ -22,6 +22,7 @@ _SPELLING = re.compile(
     """,
     re.VERBOSE | re.ASCII,
 )
+_SAS_DATE = re.compile(r"^(\d\d)([a-z]{3})(\d{4})[: ]?")
 
 
 class AmbiguousDateError(ValueError):
@@ -34,7 +35,7 @@ def read_date(text: str, order: str | None) -> datetime:
     >>> read_date("Mar 5, 2026 1:30 PM", None).isoformat()
     '2026-03-05T13:30:00'
     """
-    match = _SPELLING.fullmatch(" ".join(text.lower().split()))
+    match = _SPELLING.fullmatch(_SAS_DATE.sub(r"\1 \2 \3 ", " ".join(text.lower().split())).strip())
     if not match:
         return datetime.fromisoformat(text.upper())
     year, month, day = _calendar_date(match, order)

@@ -2,7 +2,8 @@
 
 import base64
 import struct
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 from jmespath.functions import Functions, signature
 
@@ -10,9 +11,9 @@ from monitor.decode.column import INSTANT, WALL_TIME
 from monitor.decode.json_parser import parse_json
 from monitor.decode.reasons import MAX_EVENTS_PER_RECORD, TOO_MANY_EVENTS, UNDECODABLE, NoEvent
 from monitor.decode.rows import typed_time
+from monitor.jit import Function
 from monitor.times import DAY, MILLISECOND
 
-_ANY: dict[str, list[str]] = {"types": []}
 _RAW_TENSOR_CODES = {"FP16": "e", "FP32": "f", "FP64": "d", "INT32": "i", "INT64": "q"}
 _CONNECT_DECIMAL = "org.apache.kafka.connect.data.Decimal"
 _CONNECT_TIME_UNITS = {
@@ -22,6 +23,10 @@ _CONNECT_TIME_UNITS = {
     "io.debezium.time.Timestamp": MILLISECOND,
     "io.debezium.time.MicroTimestamp": 1,
 }
+
+
+def _takes(count: int) -> Callable[[Function], Function]:
+    return cast(Callable[[Function], Function], signature(*[{"types": []}] * count))
 
 
 def _bytes(value: str | bytes) -> bytes:
@@ -43,37 +48,37 @@ class RecordFunctions(Functions):  # type: ignore[misc]
     def __init__(self) -> None:
         self.headers = {}
 
-    @signature()
+    @_takes(0)
     def _func_key(self) -> str | None:
         return _text(self.key)
 
-    @signature({"types": ["string"]})
+    @_takes(1)
     def _func_header(self, name: str) -> str | None:
         return _text(self.headers.get(name))
 
-    @signature()
+    @_takes(0)
     def _func_row(self) -> int | str | None:
         return self.row
 
-    @signature()
+    @_takes(0)
     def _func_item(self) -> Any:
         return self.item
 
-    @signature(_ANY)
+    @_takes(1)
     def _func_from_json(self, text: Any) -> Any:
         return None if text is None else parse_json(_bytes(text))
 
-    @signature(_ANY)
+    @_takes(1)
     def _func_from_base64(self, text: Any) -> str | None:
         return None if text is None else base64.b64decode(text, validate=True).decode()
 
-    @signature(_ANY, _ANY, _ANY)
+    @_takes(3)
     def _func_pick(self, values: Any, classes: Any, wanted: Any) -> Any:
         if values is None or classes is None:
             return None
         return dict(zip(classes, values, strict=True)).get(wanted)
 
-    @signature(_ANY)
+    @_takes(1)
     def _func_vector(self, vector: Any) -> Any:
         """A Spark ML vector as a list. Type 0 is sparse."""
         if not isinstance(vector, dict):
@@ -83,7 +88,7 @@ class RecordFunctions(Functions):  # type: ignore[misc]
         listed = dict(zip(vector["indices"], vector["values"], strict=True))
         return [listed.get(index, 0.0) for index in range(min(vector["size"], 1_000))]
 
-    @signature(_ANY, {"types": ["string"]})
+    @_takes(2)
     def _func_tensor(self, response: Any, name: str) -> list[Any] | None:
         """The rows of one output of an Open Inference Protocol response."""
         for position, output in enumerate(response.get("outputs") or ()):
@@ -91,7 +96,7 @@ class RecordFunctions(Functions):  # type: ignore[misc]
                 return _rows(_tensor_data(response, position), output["shape"])
         return None
 
-    @signature(_ANY)
+    @_takes(1)
     def _func_captured(self, capture: Any) -> Any:
         """What a SageMaker endpoint sent: a JSON document, or else text."""
         if capture is None:
@@ -102,7 +107,7 @@ class RecordFunctions(Functions):  # type: ignore[misc]
         is_json = encoding == "JSON" or "json" in capture.get("observedContentType", "")
         return self._func_from_json(text) if is_json else text
 
-    @signature(_ANY)
+    @_takes(1)
     def _func_connect(self, message: Any) -> Any:
         """A Kafka Connect message's payload, with the decimals and times that its schema marks."""
         if isinstance(message, dict) and message.keys() == {"schema", "payload"}:

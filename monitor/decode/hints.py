@@ -1,5 +1,6 @@
 """What is wrong with a rejected value, and which option would settle it."""
 
+import re
 from typing import NamedTuple
 
 from monitor.config.mapping import MAX_NAME_LENGTH
@@ -19,6 +20,7 @@ class Hint(NamedTuple):
         return f"{self.problem}; set `{self.option}: {self.value}`" if self.option else self.problem
 
 
+_COMPACT = {8: '"%Y%m%d"', 14: '"%Y%m%d%H%M%S"'}
 _PROBLEMS = {
     "undecodable": "it is cut short, or not in the expected format",
     "unknown_schema": "the registry does not know the schema that it names",
@@ -55,8 +57,10 @@ def hint(reason: str, text: str) -> Hint:
 
 
 def _time_hint(text: str, is_number: bool) -> Hint:
-    if is_number and len(text) == 8 and text.startswith(("19", "20")):
-        return Hint("it could be a date or an epoch number", "time_format", '"%Y%m%d"')
+    if is_number and text.startswith(("19", "20")) and len(text) in _COMPACT:
+        return Hint("it could be a date or an epoch number", "time_format", _COMPACT[len(text)])
+    if re.fullmatch(r"[345]\d{4}([.,]\d+)?", text):
+        return Hint("it looks like a spreadsheet's day number: format the column as dates")
     if is_number:
         return Hint("it is no plausible epoch time as it stands", "time_unit", "s, ms, us or ns")
     try:

@@ -18,7 +18,7 @@ from monitor.jit import inline, kernel
 _NO_ID = tuple(int.from_bytes(word) for word in b"nan NaN None null NULL <NA> #N/A".split())
 _EXACT_FLOATS = 2.0**53
 _SPELLINGS = msgspec.msgpack.Decoder(list[bytes])
-_ZERO, _NINE, _POINT, _MINUS, _PLUS, _E, _SPACE = b"09.-+E "
+_ZERO, _NINE, _POINT, _COMMA, _MINUS, _PLUS, _E, _SPACE = b"09.,-+E "
 
 
 def hash_ids(ids: list[str]) -> Words:
@@ -75,12 +75,13 @@ def _trim_id(text: Bytes, start: int, end: int) -> tuple[int, int, int]:
     while point < end and _ZERO <= text[point] <= _NINE:
         whole = whole * 10 + (text[point] - _ZERO)
         point += 1
-    if first < point < end - 1 and text[point] == _POINT:
+    if first < point < end - 1 and text[point] in (_POINT, _COMMA):
         at, zeros = point + 1, True
         while at < end and _ZERO <= text[at] <= _NINE:
             zeros &= text[at] == _ZERO
             at += 1
-        if at == end and zeros:
+        # A comma before several zeros may separate thousands.
+        if at == end and zeros and (text[point] == _POINT or point == end - 2):
             end = point
             fault = BAD_ID if whole >= _EXACT_FLOATS else fault
         elif at < end - 2 and text[at] | 32 == _E | 32 and text[at + 1] == _PLUS:

@@ -17,6 +17,7 @@ from google.protobuf.message import DecodeError
 
 _ROOT = "calmon_root.proto"
 _WELL_KNOWN = re.compile(r"google/protobuf/(\w+)\.proto")
+_LOG_LINE = re.compile(r"WARNING|[IW]\d{4} ")
 _SAFE_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*")
 # Confluent's registry has these built in, so it serves them to nobody.
 _BUILT_IN_TYPES = (".confluent.", ".google.type.")
@@ -32,7 +33,8 @@ def compile_file(path: Path) -> Any:
         command = [sys.executable, "-P", "-m", "grpc_tools.protoc", *options]
         result = subprocess.run(command, cwd=path.parent, capture_output=True, text=True)
         if result.returncode:
-            raise ValueError(" ".join(result.stderr.split())[:300])
+            causes = [line for line in result.stderr.splitlines() if not _LOG_LINE.match(line)]
+            raise ValueError(" ".join(causes)[:300])
         return _load(FileDescriptorSet.FromString(output.read_bytes()).file)
 
 

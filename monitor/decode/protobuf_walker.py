@@ -31,7 +31,7 @@ TIMESTAMP = "google.protobuf.Timestamp"
 WRAPPERS = "google/protobuf/wrappers.proto"
 
 _VARINT, _EIGHT_BYTES, _SIZED, _FOUR_BYTES = 0, 1, 2, 5
-_ZIGZAG, _MESSAGE = 100, 101
+_ZIGZAG, _INT32, _MESSAGE = 100, 101, 102
 _ENCODINGS = {
     Field.TYPE_DOUBLE: (_EIGHT_BYTES, FLOAT),
     Field.TYPE_FLOAT: (_FOUR_BYTES, FLOAT),
@@ -40,9 +40,8 @@ _ENCODINGS = {
     Field.TYPE_MESSAGE: (_SIZED, _MESSAGE),
     **dict.fromkeys([Field.TYPE_STRING, Field.TYPE_BYTES], (_SIZED, TEXT)),
     **dict.fromkeys([Field.TYPE_SINT32, Field.TYPE_SINT64], (_VARINT, _ZIGZAG)),
-    **dict.fromkeys(
-        [Field.TYPE_INT32, Field.TYPE_INT64, Field.TYPE_UINT32, Field.TYPE_ENUM], (_VARINT, INTEGER)
-    ),
+    **dict.fromkeys([Field.TYPE_INT64, Field.TYPE_UINT32], (_VARINT, INTEGER)),
+    **dict.fromkeys([Field.TYPE_INT32, Field.TYPE_ENUM], (_VARINT, _INT32)),
 }
 # The parts of a wanted field. Its parent is another wanted field, or -1 at the top.
 _PARENT, _TAG, _KIND, _COLUMN, _IS_IMPLICIT = range(5)
@@ -80,6 +79,11 @@ class Walker:
                 raise NotImplementedError
             if (field := message.fields_by_name.get(str(step))) is None:
                 return
+            # Of a oneof's members the last on the wire stands, so each of the others clears this.
+            for other in field.containing_oneof.fields if field.containing_oneof else ():
+                if other != field and other.type in _ENCODINGS:
+                    tag = other.number << 3 | _ENCODINGS[other.type][0]
+                    self._fields.append((parent, tag, NULL, column, False))
             message = field.message_type
             parent = self._add(parent, field, -1 if message or depth < len(path) else column)
         if message and message.full_name == TIMESTAMP:
@@ -119,7 +123,7 @@ def _walk(
                 kind, column = wanted[field, _KIND], wanted[field, _COLUMN]
                 is_implicit = wanted[field, _PARENT] == parent and wanted[field, _IS_IMPLICIT]
                 if is_implicit and kinds[column, row] == NULL:
-                    kinds[column, row] = INTEGER if kind in (_ZIGZAG, UNSIGNED) else kind
+                    kinds[column, row] = INTEGER if kind in (_ZIGZAG, _INT32, UNSIGNED) else kind
             has_entered = False
             if at == end and parent < 0:
                 read[row] = at > bounds[row]
@@ -137,21 +141,26 @@ def _walk(
                 size = 8 if tag & 7 == _EIGHT_BYTES else 4 if tag & 7 == _FOUR_BYTES else -1
             if not (8 <= tag < 1 << 32 and 0 <= size <= end - at):
                 break
+            inner = -1
             for field in range(len(wanted)):
                 if wanted[field, _TAG] != tag or wanted[field, _PARENT] != parent:
                     continue
                 kind, column = wanted[field, _KIND], wanted[field, _COLUMN]
                 if kind == _MESSAGE:
-                    outer_ends[field], end, parent = end, at + size, field
-                    size, has_entered = 0, True
-                    break
+                    inner = field
+                    continue
                 if kind == FLOAT:
                     number = little_endian(text, at, size, True)
                 elif kind == _ZIGZAG:
                     kind, number = INTEGER, unzigzag(number)
+                elif kind == _INT32:
+                    kind, number = INTEGER, number << 32 >> 32
                 elif kind == UNSIGNED and number >= 0:
                     kind = INTEGER
-                kinds[column, row], lengths[column, row] = kind, size
-                numbers[column, row] = at if kind == TEXT else number
-            at += size
+                kinds[column, row], lengths[column, row] = kind, size * (kind == TEXT)
+                numbers[column, row] = at if kind == TEXT else number * (kind != NULL)
+            if inner < 0:
+                at += size
+            else:
+                outer_ends[inner], end, parent, has_entered = end, at + size, inner, True
     return read

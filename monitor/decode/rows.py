@@ -22,6 +22,7 @@ from monitor.decode.column import (
     UNSIGNED,
     WALL_TIME,
     Column,
+    as_int,
 )
 from monitor.jit import inline, kernel
 
@@ -109,7 +110,7 @@ def _token(packed: Bytes, at: int) -> tuple[int, int, int, int]:
 
     A container is OTHER, with the count of values in it as its length.
     """
-    tag = np.int64(packed[np.uint64(at)])
+    tag = as_int(packed[np.uint64(at)])
     at += 1
     if 0xA0 <= tag < 0xC0:
         return TEXT, at, tag - 0xA0, at + tag - 0xA0
@@ -137,9 +138,9 @@ def _token(packed: Bytes, at: int) -> tuple[int, int, int, int]:
         size = 2 << (tag & 1)
         return OTHER, 0, _big_endian(packed, at, size) * (2 if tag >= 0xDE else 1), at + size
     if tag == 0xD7 and (packed[at] == INSTANT or packed[at] == WALL_TIME):
-        return np.int64(packed[at]), _big_endian(packed, at + 1, 8), 0, at + 9
+        return as_int(packed[at]), _big_endian(packed, at + 1, 8), 0, at + 9
     # Only the extensions that msgspec makes of a datetime remain.
-    return OTHER, 0, 0, at + (2 + np.int64(packed[at]) if tag == 0xC7 else 1 + (1 << (tag & 3)))
+    return OTHER, 0, 0, at + (2 + as_int(packed[at]) if tag == 0xC7 else 1 + (1 << (tag & 3)))
 
 
 @kernel

@@ -105,7 +105,7 @@ def _column(series: pl.Series) -> Column:
 
 def _kinds(series: pl.Series, kind: int) -> Bytes:
     if series.has_nulls():
-        return series.is_not_null().to_numpy() * np.uint8(kind)
+        return np.where(series.is_null().to_numpy(), np.uint8(kinds.NULL), np.uint8(kind))
     return np.full(len(series), kind, np.uint8)
 
 

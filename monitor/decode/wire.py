@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from monitor.arrays import Bytes, Ints
+from monitor.decode.column import as_int
 from monitor.jit import kernel
 
 
@@ -28,7 +29,7 @@ def varint(text: Bytes, at: int, end: int) -> tuple[int, int]:
     """The 64 bits, and where they end: past `end` if they are cut short or too many."""
     bits = shift = 0
     while at < end and shift < 64:
-        byte = np.int64(text[np.uint64(at)])
+        byte = as_int(text[np.uint64(at)])
         bits |= (byte & 0x7F) << shift
         at, shift = at + 1, shift + 7
         if byte < 0x80:
@@ -38,7 +39,7 @@ def varint(text: Bytes, at: int, end: int) -> tuple[int, int]:
 
 @kernel
 def unzigzag(bits: int) -> int:
-    return np.int64(np.uint64(bits) >> np.uint64(1)) ^ -(bits & 1)
+    return as_int(np.uint64(bits) >> np.uint64(1)) ^ -(bits & 1)
 
 
 @kernel
@@ -46,7 +47,7 @@ def little_endian(text: Bytes, at: int, size: int, is_float: bool) -> int:
     """An integer of up to eight bytes, or the bits of a float widened to 64."""
     bits = 0
     for place in range(min(size, 8)):
-        bits |= np.int64(text[np.uint64(at + place)]) << 8 * place
+        bits |= as_int(text[np.uint64(at + place)]) << 8 * place
     if is_float and size == 4:
-        return np.float64(np.uint32(bits).view(np.float32)).view(np.int64)
+        return as_int(np.float64(np.uint32(bits).view(np.float32)).view(np.int64))
     return bits

@@ -2,8 +2,10 @@
 
 import base64
 import json
+import random
 import zlib
 from collections import Counter
+from contextlib import suppress
 from datetime import datetime
 
 import pytest
@@ -12,8 +14,7 @@ from ruamel.yaml import YAML
 from monitor.config.mapping import Mapping
 from monitor.decode.decoder import Decoder
 from monitor.times import from_datetime
-from tests.support.decoding import id_hash, outcomes, records_of
-from tests.support.registry import StandInRegistry
+from tests.support.decoding import damaged, id_hash, outcomes, records_of
 from tests.support.shared import shared_file
 
 CONFIGS = YAML(typ="safe").load("""
@@ -75,6 +76,15 @@ def cases():
     return {case["name"]: case for case in json.loads(text)}
 
 
+def decoder_for(case, registry):
+    config = dict(CONFIGS[case["name"]])
+    for entry in case.get("schema", {}).get("registry", ()):
+        known = {key: entry[key] for key in ("id", "guid") if key in entry}
+        registry.add(entry["text"], case["schema"]["type"], **known)
+        config["registry"] = {"url": registry.url}
+    return Decoder(case["role"], Mapping.model_validate(config))
+
+
 def records_in(records):
     return records_of(
         [
@@ -116,15 +126,41 @@ def test_every_case_has_a_config(cases):
 
 
 @pytest.mark.parametrize("name", CONFIGS)
-def test_case_gives_its_events_in_one_batch_and_record_by_record(cases, name):
-    case, config = cases[name], dict(CONFIGS[name])
-    with StandInRegistry() as registry:
-        for entry in case.get("schema", {}).get("registry", ()):
-            known = {key: entry[key] for key in ("id", "guid") if key in entry}
-            registry.add(entry["text"], case["schema"]["type"], **known)
-            config["registry"] = {"url": registry.url}
-        decoder = Decoder(case["role"], Mapping.model_validate(config))
-        check(decoder.decode(records_in(case["records"])), case["expect"])
-        for index, record in enumerate(case["records"]):
-            entries = [e | {"record": 0} for e in case["expect"] if e["record"] == index]
-            check(decoder.decode(records_in([record])), entries)
+def test_case_gives_its_events_in_one_batch_and_record_by_record(cases, registry, name):
+    case = cases[name]
+    decoder = decoder_for(case, registry)
+    check(decoder.decode(records_in(case["records"])), case["expect"])
+    for index, record in enumerate(case["records"]):
+        entries = [entry | {"record": 0} for entry in case["expect"] if entry["record"] == index]
+        check(decoder.decode(records_in([record])), entries)
+
+
+def mutated(rng, node):
+    """A JSON document with some nodes swapped for ones of another type."""
+    if rng.random() < 0.08:
+        return rng.choice([None, -1, 0, 10**12, 0.5, True, "", "x", "\ud800", [], [[]], [None], {}])
+    if isinstance(node, dict):
+        return {key: mutated(rng, value) for key, value in node.items() if rng.random() < 0.97}
+    return [mutated(rng, value) for value in node] if isinstance(node, list) else node
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_damaged_records_each_get_an_outcome_and_spare_the_sound_ones(cases, registry, name):
+    rng, case = random.Random(name), cases[name]
+    sound = records_in(case["records"])
+    values, keys, headers = list(sound.values), sound.keys(), sound.headers()
+    for _ in range(400):
+        at = rng.randrange(len(sound))
+        value = damaged(rng, values[at] or b"")
+        with suppress(ValueError):
+            value = rng.choice([value, json.dumps(mutated(rng, json.loads(values[at] or "")))])
+        values.append(value)
+        keys.append(rng.choice([keys[at], None, damaged(rng, keys[at] or b"")]))
+        headers.append(
+            {k: v if rng.random() < 0.9 else damaged(rng, v) for k, v in headers[at].items()}
+        )
+    decoder = decoder_for(case, registry)
+    decoded = decoder.decode(records_of(values, keys, headers, sound.stamps.tolist() + [1] * 400))
+    found = outcomes(decoded)
+    assert [row for row in found if row[0] < len(sound)] == outcomes(decoder.decode(sound))
+    assert len({offset for offset, _ in found}) + decoded.skipped.total() == len(values)

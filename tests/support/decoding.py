@@ -56,3 +56,11 @@ def outcome(stream, value, **mapping):
     decoded = decode(stream, [value], **mapping)
     (only,) = [*decoded.skipped.elements(), *(row for _, row in outcomes(decoded))]
     return only
+
+
+def damaged(rng, body):
+    """The bytes with one stretch cut out, repeated, overwritten or replaced by noise."""
+    start = rng.randrange(len(body) + 1)
+    end = start + rng.choice([0, 1, 1, 1, 3, 9, len(body)])
+    patches = [b"", body[start:end] * 2, rng.randbytes(1), rng.randbytes(end - start), b"\xff" * 9]
+    return body[:start] + rng.choice(patches) + body[end:]
