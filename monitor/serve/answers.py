@@ -1,10 +1,10 @@
 """What pages and the API have in common: finding what is asked for, and answering it once."""
 
-import gzip
 import threading
 from collections.abc import Callable
 
 from flask import Response, abort, request
+from isal import igzip
 
 from monitor.engine.snapshot import Snapshot
 from monitor.events import Series
@@ -33,9 +33,9 @@ class Answers:
             if made_of != self._made_of or len(self._bodies) > _KEPT:
                 self._made_of, self._bodies = made_of, {}
             if request.full_path not in self._bodies:
-                self._bodies[request.full_path] = gzip.compress(make(snapshot), compresslevel=1)
+                self._bodies[request.full_path] = igzip.compress(make(snapshot), compresslevel=1)
             body = self._bodies[request.full_path]
-        return negotiated(lambda packed: [body if packed else gzip.decompress(body)], content_type)
+        return negotiated(lambda packed: [body if packed else igzip.decompress(body)], content_type)
 
 
 def negotiated(body: Callable[[bool], list[bytes]], content_type: str) -> Response:

@@ -105,7 +105,7 @@ def series_rows(task: TaskSnapshot, window: str, indexes: Iterable[int]) -> list
 
 
 def _task(task: TaskSnapshot, window: str | None) -> TaskOverview:
-    shown = window if window in task.windows else usual_window(task)
+    shown = window if window and window in task.windows else usual_window(task)
     rows = series_rows(task, shown, range(len(task.series)))
     return TaskOverview(
         task=task.name,

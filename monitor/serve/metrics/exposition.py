@@ -1,8 +1,8 @@
 """The body of a scrape. Nothing is written until someone asks, and nothing is written twice."""
 
-import gzip
 import threading
 
+from isal import igzip
 from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import Metric
 
@@ -42,7 +42,7 @@ class _Rendering:
         self._pieces: dict[bytes, bytes] = {}
 
     def encode(self, text: bytes) -> bytes:
-        return gzip.compress(text, compresslevel=1, mtime=0) if self._compress and text else text
+        return igzip.compress(text, compresslevel=1, mtime=0) if self._compress and text else text
 
     def of(self, snapshot: Snapshot) -> list[bytes]:
         # Holding the snapshot itself would keep its sums alive until the next scrape.
