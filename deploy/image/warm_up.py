@@ -6,6 +6,7 @@ import io
 import json
 import random
 import re
+import struct
 import subprocess
 import sys
 import tempfile
@@ -50,20 +51,42 @@ def as_avro(event, schema):
     return buffer.getvalue()
 
 
+def proto_schema(event):
+    fields = (
+        f"optional {'string' if isinstance(value, str) else 'double'} {name} = {number};"
+        for number, (name, value) in enumerate(event.items(), 1)
+    )
+    return f'syntax = "proto3"; message Event {{ {" ".join(fields)} }}'
+
+
+def as_protobuf(event):
+    """Every tag and length here fits in one byte."""
+    return b"".join(
+        bytes([number << 3 | 2, len(value)]) + value.encode()
+        if isinstance(value, str)
+        else struct.pack("<Bd", number << 3 | 1, value)
+        for number, value in enumerate(event.values(), 1)
+    )
+
+
 def write_inputs(streams, broker):
     for stream, rows in streams.items():
         schema = avro_schema(rows[0])
         Path(f"{stream}.avsc").write_text(json.dumps(schema))
+        Path(f"{stream}.proto").write_text(proto_schema(rows[0]))
         with Path(f"{stream}.csv").open("w", newline="") as file:
             writer = csv.DictWriter(file, list(rows[0]))
             writer.writeheader()
-            writer.writerows(rows)
+            for row in rows:
+                spelled = f"{datetime.fromisoformat(row['time']):%d %b %Y %H:%M:%S}"
+                writer.writerow(row | {"time": spelled})
         for number, row in enumerate(rows):
             numeric = row | {"id": int(row["id"][1:])}
             numeric["time"] = datetime.fromisoformat(row["time"]).timestamp()
             broker.produce(f"text-{stream}", json.dumps(row), headers={"row": str(number)})
             broker.produce(f"numeric-{stream}", json.dumps(numeric))
             broker.produce(f"avro-{stream}", as_avro(row, schema), headers={"row": str(number)})
+            broker.produce(f"protobuf-{stream}", as_protobuf(row))
         broker.produce(f"text-{stream}", "{faulty")
     broker.flush()
 
@@ -73,9 +96,9 @@ def write_config(path, kinds, broker):
     tasks = {}
     for kind in kinds:
         task = {stream: {"topic": f"{kind}-{stream}"} for stream in ("predictions", "labels")}
-        if kind == "avro":
+        if suffix := {"avro": "avsc", "protobuf": "proto"}.get(kind):
             for stream, source in task.items():
-                source |= {"format": "avro", "schema_file": f"{stream}.avsc"}
+                source |= {"format": kind, "schema_file": f"{stream}.{suffix}"}
         if kind == "text":
             task["predictions"] |= {"segments": ["shop"], "fields": {"cluster": "user"}}
         if kind == "numeric":
@@ -115,7 +138,7 @@ def run_daemon(kinds):
 
 
 def main():
-    kinds = ("text", "numeric", "avro")
+    kinds = ("text", "numeric", "avro", "protobuf")
     broker = Producer({"test.mock.num.brokers": 1, "log_level": 0})
     write_inputs(events(), broker)
     write_config("config.yaml", kinds, broker)

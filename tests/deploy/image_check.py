@@ -1,5 +1,6 @@
 """Build the image and run it locked down against Kafka. Only `make image-test` runs this."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -78,6 +79,14 @@ def test_runs_as_a_plain_user_with_no_compiler():
     assert succeeded(shell("id -u")).strip() == "65532"
     assert shell("for c in cc gcc g++ clang as ld pip; do command -v $c; done").stdout == ""
     assert "Read-only file system" in shell("touch /var/lib/calmon/file").stderr
+
+
+def test_the_build_compiled_every_kernel():
+    sources = (file.read_text() for file in (DEPLOY.parent / "monitor").rglob("*.py"))
+    kernels = set(re.findall(r"^@\w*kernel\ndef (\w+)", "".join(sources), re.MULTILINE))
+    cached = re.findall(r"\.(\w+)-\d+\.py\d+\.nbi", succeeded(shell("ls -R /opt/calmon/kernels")))
+    assert kernels
+    assert kernels - set(cached) == set(), "make deploy/image/warm_up.py reach these"
 
 
 def test_serves_correct_gauges_from_kafka_without_compiling(kafka):
