@@ -5,13 +5,16 @@ import os
 import re
 import typing
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
+from ruamel.yaml.constructor import RoundTripConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import ScalarNode
 
 from monitor.config.root import Config
 from monitor.errors import InputError
@@ -23,6 +26,10 @@ MAX_VALUES = 200_000
 _REFERENCE = re.compile(r"\$(\$?)\{([^}]*)\}")
 # A line that may hold a secret is never echoed.
 _SENSITIVE = re.compile(r"pass|token|secret|key|jaas|://\S*@", re.IGNORECASE)
+_INVISIBLE = {
+    "\t": "Indent with spaces, not tabs",
+    "\xa0": "This line or the one above has a no-break space; type a plain one",
+}
 _CREDENTIAL = re.compile(r"(password|token|secret|username|client_id)$")
 
 
@@ -64,18 +71,39 @@ def parse_config(
         raise InputError("\n".join(dict.fromkeys(messages))) from None
 
 
+class _AsWritten(RoundTripConstructor):
+    """YAML would turn the model `1.10` into 1.1 and the password `007` into 7. Such values stay
+    text, and each key's own type decides what they mean."""
+
+    def number(self, node: ScalarNode) -> Any:
+        with suppress(ValueError):
+            number = (int if str(node.tag).endswith("int") else float)(node.value)
+            if str(number) == node.value:
+                return number
+        return node.value
+
+
+for _tag in ("int", "float", "timestamp"):
+    _AsWritten.add_constructor(f"tag:yaml.org,2002:{_tag}", _AsWritten.number)
+
+
 class _Document:
     def __init__(self, text: str, path: Path, absent_secrets: list[str] | None) -> None:
         self._path = path
         self._absent_secrets = absent_secrets
         self._lines = text.splitlines()
         self._values = 0
+        yaml = YAML()
+        yaml.Constructor = _AsWritten
         try:
-            self.root: Any = YAML().load(text)
+            self.root: Any = yaml.load(text)
         except MarkedYAMLError as error:
             # The parser quotes both values of a repeated key, and they may be secrets.
             problem = str(error.problem).split(" with value ")[0]
-            raise InputError(self._at(error.problem_mark.line, f"bad YAML: {problem}")) from None
+            line = error.problem_mark.line
+            nearby = "".join(self._lines[max(line - 1, 0) : line + 1])
+            hints = "".join(f". {hint}" for mark, hint in _INVISIBLE.items() if mark in nearby)
+            raise InputError(self._at(line, f"bad YAML: {problem}{hints}")) from None
         except (YAMLError, ValueError, RecursionError) as error:
             raise InputError(f"{path}: bad YAML: {error}") from None
         if not isinstance(self.root, dict):
@@ -143,6 +171,10 @@ def _describe(fault: ErrorDetails) -> str:
             return f"unknown key{hint} Valid keys: {', '.join(fields)}"
         case "missing":
             return f"`{key}` is required. {fields.get(str(key), '')}".strip()
+        case "path_type" | "string_type" if fault["input"] is None:
+            return "it has no value; give one, or remove the line"
+        case "path_type":
+            return "expected a path"
         case "model_type":
             return f"expected keys and values. Valid keys: {', '.join(_fields_at(fault['loc']))}"
     return fault["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
