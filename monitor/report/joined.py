@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from monitor.arrays import Ints, Mask
+from monitor.arrays import Bytes, Ints, Mask
 from monitor.errors import InputError
 from monitor.events import Decoded, Events, Names
 from monitor.join.batch import join_once
@@ -23,7 +23,9 @@ from monitor.report.result import RowCounts
 from monitor.report.rows import Rows
 from monitor.sources.files import EventFile
 
-_COLUMNS = ("ids", "times", "values", "stamps", "offsets", "groups")
+_COLUMNS = ("ids", "times", "values", "offsets", "groups")
+_EVENTS_AT_ONCE = 500_000
+_NO_LABEL, _REPEAT = 2, 3
 
 
 class EventLog:
@@ -48,9 +50,11 @@ class EventLog:
 
     def pop(self) -> Events:
         codes, names = self._columns.pop_models()
+        columns = {name: self._columns.pop(name) for name in _COLUMNS}
         return Events(
-            **{name: self._columns.pop(name) for name in _COLUMNS},
-            models=Names(codes.astype(np.int64), names) if names else None,
+            **columns,
+            stamps=columns["offsets"],  # Between labels of one time, the later row stands.
+            models=Names(codes, names) if names else None,
             segments=self._columns.pop_segments(),
         )
 
@@ -104,35 +108,55 @@ def _join_columns(
 ) -> tuple[list[Scored], RowCounts, RowCounts]:
     """Each probability column's labelled rows; then what became of the rows, and of the labels."""
     labels = label_log.pop()
-    scored, offsets = [], []
     matched = np.zeros(len(labels), np.bool_)
+    scored, offsets = [], []
     for column, log in logs.items():
         events = log.pop()
         assert events.models is not None
-        standing, y = join_once(events, labels)
-        known = ~np.isnan(y)
-        matched |= _among(labels, events, standing[known])
-        kept = np.ones(len(y), np.bool_) if missing_is_negative else known
-        counts = _without(log.counts, repeat=len(events) - len(y), no_label=int((~kept).sum()))
-        rows = Rows(
-            events.values,
-            np.zeros(len(events), np.bool_),
-            events.ids[:, 0],
-            events.times,
-            events.groups,
-            events.segments,
-        ).take(standing[kept])
-        rows.y[:] = y[kept] > 0
-        models = Names(events.models.codes[standing[kept]], events.models.values)
+        outcomes = _outcomes(events, labels, matched)
+        if missing_is_negative:
+            outcomes[outcomes == _NO_LABEL] = 0
+        repeats, unlabelled = (int((outcomes == code).sum()) for code in (_REPEAT, _NO_LABEL))
+        counts = _without(log.counts, repeat=repeats, no_label=unlabelled)
+        kept = outcomes <= 1 if repeats or unlabelled else slice(None)
+        columns = events.ids[:, 0], events.times, events.groups, events.segments
+        rows = Rows(events.values, outcomes == 1, *columns).take(kept)
+        models = Names(events.models.codes[kept], events.models.values)
         scored.append(Scored(column, rows, models, counts))
-        offsets.append(events.offsets[standing[kept]])
+        offsets.append(events.offsets[kept])
     label_counts = _without(label_log.counts, no_prediction=int((~matched).sum()))
     return scored, _overall(scored, offsets), label_counts
 
 
-def _among(labels: Events, events: Events, chosen: Ints) -> Mask:
-    known = pl.Series(events.ids[chosen, 0]).implode()
-    return pl.Series(labels.ids[:, 0]).is_in(known).to_numpy()
+def _outcomes(predictions: Events, labels: Events, matched: Mask) -> Bytes:
+    """Each prediction's label, or why it has none. Labels that join are marked as `matched`.
+
+    Ids are joined a share at a time, since the join needs several times its input's memory.
+    """
+    outcomes = np.full(len(predictions), _REPEAT, np.uint8)
+    count = min(64, 1 + (len(predictions) + len(labels)) // _EVENTS_AT_ONCE)
+    shares = [(one.ids[:, 1] % np.uint64(count)).astype(np.uint8) for one in (predictions, labels)]
+    for share in range(count):
+        ours, theirs = (np.flatnonzero(codes == share) for codes in shares)
+        some_predictions, some_labels = _take(predictions, ours), _take(labels, theirs)
+        standing, y = join_once(some_predictions, some_labels)
+        outcomes[ours[standing]] = np.nan_to_num(y, nan=_NO_LABEL)
+        predicted = pl.Series(some_predictions.ids[:, 0]).implode()
+        matched[theirs] |= pl.Series(some_labels.ids[:, 0]).is_in(predicted).to_numpy()
+    return outcomes
+
+
+def _take(events: Events, chosen: Ints) -> Events:
+    """Just what the join rule reads."""
+    models, offsets = events.models, events.offsets[chosen]
+    return Events(
+        events.ids.take(chosen, axis=0),
+        events.times[chosen],
+        events.values[chosen],
+        offsets,
+        offsets,
+        models and Names(models.codes[chosen].astype(np.int64), models.values),
+    )
 
 
 def _without(counts: RowCounts, **skipped: int) -> RowCounts:

@@ -11,6 +11,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from monitor.stats.comparison import SIGNIFICANCE, p_text, recalibration
+from monitor.stats.fits import recalibrated_error
 from monitor.stats.statistics import Statistics
 
 Verdict = Literal["miscalibrated", "small", "weak_evidence", "no_evidence", "untestable", "no_data"]
@@ -239,10 +240,21 @@ class _Reader:
         }.get(verdict, "It needs recalibrating")
         return f"{opening}: {self.remedy()}"
 
+    def own_gain(self) -> float:
+        """What the fit gains on the rows that made it."""
+        found = self.statistics
+        errors = recalibrated_error(found.groups.points, found.slope_intercept, found.slope)
+        return self["brier_score"] - float(errors[self.index]) / self["samples"]
+
     def remedy(self) -> str:
         fit = recalibration(self.statistics, self.index)
         if fit is None and self["probability_min"] == self["probability_max"]:
             return f"predict the base rate, {_percent(self['base_rate'])}."
+        if fit and self.statistics.preceding is not None and fit.gain < self.own_gain() / 2:
+            return (
+                f"{fit.formula} fits these rows, but a fit on the window before helps them far "
+                "less, so first find out what changed."
+            )
         if fit is None or (fit.gain <= 0 and self["corp_miscalibration"] > 0):
             reason = "cannot be fitted" if fit is None else "gains nothing on held-out rows"
             return (

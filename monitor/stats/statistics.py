@@ -44,7 +44,7 @@ class Statistics(Mapping[str, Floats]):
     ) -> None:
         self.sums = sums
         self.options = options
-        self._preceding = preceding
+        self.preceding = preceding
         self._recent = recent
         self._unseen = unseen
         self._groups = groups
@@ -254,8 +254,8 @@ class Statistics(Mapping[str, Floats]):
         if self._halves:
             one, other = (Groups.of_sums(half).points for half in self._halves)
             folds = [(one, other), (other, one)]
-        elif self._preceding is not None:
-            folds = [(Groups.of_sums(self._preceding).points, self.groups.points)]
+        elif self.preceding is not None:
+            folds = [(Groups.of_sums(self.preceding).points, self.groups.points)]
         else:
             return np.full(len(self.sums), np.nan)
         errors = [fits.recalibrated_error(rows, *fits.fit_slope(basis)) for basis, rows in folds]

@@ -191,6 +191,28 @@ def test_the_first_prediction_meets_the_last_label(write, missing, p, y):
     assert found["models"][0]["brier_score"] == pytest.approx(brier_score_loss(y, p))
 
 
+def test_a_join_in_shares_is_pandas_merge(write, monkeypatch):
+    monkeypatch.setattr("monitor.report.joined._EVENTS_AT_ONCE", 300)
+    generator = np.random.default_rng(0)
+    ids, times = generator.integers(1_500, size=(2, 2_000)), generator.permutation(2_000) + 10**9
+    a, b = generator.random((2, 2_000))
+    b[::7] = np.nan
+    predictions = pd.DataFrame({"id": ids[0], "time": times, "a": a, "b": b})
+    labels = pd.DataFrame(
+        {"id": ids[1], "time": times[::-1], "label": generator.random(2_000) < 0.4}
+    )
+    files = write(predictions.to_csv()), "--labels", write(labels.to_csv(), "labels.csv")
+    found = report(*files, "--probability", "a", "--probability", "b")
+    latest = labels.sort_values("time").drop_duplicates("id", keep="last")
+    for model in found["models"]:
+        name = model["model"]
+        first = predictions.dropna(subset=name).sort_values("time").drop_duplicates("id")
+        rows = first.merge(latest, on="id")
+        assert (model["samples"], model["rows"]["read"]) == (len(rows), 2_000)
+        assert model["brier_score"] == pytest.approx(brier_score_loss(rows.label, rows[name]))
+    assert found["labels"]["used"] == labels.id.isin(predictions.id).sum()
+
+
 @pytest.mark.parametrize("missing", ["ignore", "negative"])
 def test_ids_that_never_match_are_refused(write, missing):
     labels = write("id,label\nx1,1\nx2,0\n", "labels.csv")

@@ -84,5 +84,13 @@ def test_nothing_is_claimed_without_a_test(rows, verdict):
     assert read(*rows).verdict == verdict
 
 
+def test_a_fault_that_the_preceding_window_lacked_is_called_a_change():
+    faulty, earlier = (simulated(20_000, seed=seed, truth=lambda x: 0.6 * x) for seed in (1, 2))
+    fresh = reading(Statistics(sums_of(*faulty), preceding=sums_of(*simulated(20_000))))
+    lasting = reading(Statistics(sums_of(*faulty), preceding=sums_of(*earlier)))
+    assert "find out what changed" in fresh.action
+    assert "On held-out rows, such a fit takes the Brier score from" in lasting.action
+
+
 def test_one_class_points_at_the_label_feed():
     assert "label feed" in read(*AWKWARD["only negatives"]).action
