@@ -1,6 +1,7 @@
 """One source of predictions or labels."""
 
 import ipaddress
+import os
 import re
 from typing import Annotated, Any, Literal, Self
 
@@ -9,7 +10,7 @@ from urllib3.util import parse_url
 
 from monitor.config.base import LocalPath, PositiveDuration, Strict
 from monitor.config.kafka import Kafka
-from monitor.config.mapping import Mapping
+from monitor.config.mapping import Mapping, Name
 from monitor.events import SourceKey
 from monitor.times import SECOND
 
@@ -52,6 +53,9 @@ class Source(Mapping):
     """The topic's cluster, if not the top-level one."""
     folder: LocalPath | None = None
     """A folder to watch, with its subfolders, for CSV, JSON Lines and Parquet files."""
+    alias: Name | None = Field(default=None, alias="name")
+    """What metrics and alerts call the folder. Default: its last component. Under a new name, its
+    files are read again."""
     pattern: str | None = Field(default=None, min_length=1)
     """Which of the folder's files to read, such as `labels-*.csv`. Default: all with a known
     extension."""
@@ -67,7 +71,10 @@ class Source(Mapping):
 
     @property
     def name(self) -> str:
-        return self.topic or ((self.folder.name or ".") if self.folder else "http")
+        if self.folder:
+            # Not `resolve`: a link's target may change from day to day.
+            return self.alias or os.path.basename(os.path.abspath(self.folder)) or "/"  # noqa: PTH100, PTH119
+        return self.topic or "http"
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -75,9 +82,11 @@ class Source(Mapping):
         if len(given) != 1:
             found = f", not {' and '.join(f'`{key}`' for key in given)}" if given else ""
             raise ValueError(f"a source needs exactly one of `topic`, `folder` and `http`{found}")
-        for key, owner in (("kafka", "topic"), ("pattern", "folder"), ("quiet_for", "folder")):
-            if key in self.model_fields_set and given != [owner]:
-                raise ValueError(f"`{key}` applies only to a source with a `{owner}`")
+        owners = {"kafka": "topic", "alias": "folder", "pattern": "folder", "quiet_for": "folder"}
+        for key in owners.keys() & self.model_fields_set:
+            if given != [owners[key]]:
+                written = type(self).model_fields[key].alias or key
+                raise ValueError(f"`{written}` applies only to a source with a `{owners[key]}`")
         return self
 
     @model_validator(mode="after")
@@ -87,7 +96,7 @@ class Source(Mapping):
         if self.kind != "kafka" and self.format != "json":
             raise ValueError(
                 f"`format: {self.format}` applies only to a source with a `topic`. "
-                "Files and requests hold CSV, JSON or Parquet, told apart by their content"
+                "A file's or a request's format follows from its content"
             )
         return self
 

@@ -11,6 +11,7 @@ from monitor import times
 from monitor.config.sources import Source
 from monitor.events import Decoded, Delivery, SourceKey
 from monitor.sources.files import ChunkDecoder, EventFile
+from monitor.sources.files.content import FileError
 from monitor.sources.reader import BarrierState, SourceHealth
 
 MAX_BODY_BYTES = 16 << 20
@@ -84,7 +85,13 @@ class HttpReader:
     def store(self, request: _Request, body: bytes) -> list[Decoded]:
         """Return once the body's events are durable. Of a body that cannot be read, none is."""
         stamp = times.now()
-        with self._decoding, EventFile(io.BytesIO(body), "the body", MAX_BODY_BYTES) as file:
+        with (
+            self._decoding,
+            EventFile(io.BytesIO(body), "the body", max_bytes=MAX_BODY_BYTES) as file,
+        ):
+            if file.format == "parquet":
+                # A small one can unpack to any size.
+                raise FileError(file.name, "it is Parquet; send JSON or CSV, or use a folder")
             request.parts = [part for (part,) in file.decode([self._decoders[request.key]], stamp)]
         if not request.parts:
             return []

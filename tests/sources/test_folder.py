@@ -101,6 +101,33 @@ def test_a_pattern_chooses_files(folder, daemon):
     assert daemon.catch_up() == [0]
 
 
+def test_folder_names_supply_the_columns_of_a_partitioned_table(folder, daemon):
+    daemon.start(fields={"model": "model", "time": "day"})
+    for model in ("v1", "v%3A2"):
+        (part := folder / f"Model={model}" / "day=1970-01-02").mkdir(parents=True)
+        pl.DataFrame({"id": [1], "probability": [0.001]}).write_parquet(part / "0.parquet")
+    assert daemon.catch_up() == [1, 1]
+    events = [delivery.decoded.events for delivery in daemon.deliveries]
+    assert sorted(one.models.values for one in events) == [["v1"], ["v:2"]]
+    assert events[0].times.tolist() == [86_400 * 10**6]
+
+
+def test_a_folder_has_one_name_however_it_is_reached(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    assert {Source(folder=path).name for path in (".", "../drop/", folder)} == {"drop"}
+    assert Source(folder=".", name="reviews").name == "reviews"
+
+
+def test_removing_a_waiting_file_releases_the_barrier(folder, daemon):
+    daemon.start(quiet_for="1h")
+    (folder / "a.csv").write_text(table(1))
+    barrier = daemon.reader.barrier("fraud")
+    daemon.run_until(lambda: daemon.health.lag == 1)
+    (folder / "a.csv").unlink()
+    daemon.run_until(lambda: barrier.state() == "reached")
+    assert daemon.numbers == []
+
+
 def test_the_modification_time_stands_in_and_orders_the_files(folder, daemon):
     daemon.stop()
     for name, seconds in (("a.csv", 1_700_000_002), ("b.csv", 1_700_000_001)):
@@ -215,10 +242,16 @@ def test_a_faulty_file_is_reported_and_stops_no_other(folder, daemon, content, c
 
 
 def test_a_file_that_did_not_fit_the_mapping_is_read_once_the_mapping_is_mended(folder, daemon):
-    (folder / "a.csv").write_text("id,probability\n" + "1,50\n" * 30)
+    (folder / "a.csv").write_text("id,probability\n" + "1,50\n" * 30 + "2,0.5\n" * 300)
     daemon.run_until(lambda: daemon.health.fault)
     daemon.start(probability_scale=100)
-    assert daemon.catch_up() == [500] * 30
+    assert daemon.catch_up() == [500] * 30 + [5] * 300
+
+
+def test_faulty_rows_are_rejects_and_hold_nothing_up(folder, daemon):
+    (folder / "a.csv").write_text(table(*range(100)) + "1,-4\n" * 30)
+    assert daemon.catch_up() == list(range(100))
+    assert len(daemon.deliveries[0].decoded.rejected["bad_probability"]) == 30
 
 
 def test_a_folder_that_goes_away_is_a_fault_and_is_not_read_twice(folder, daemon):

@@ -1,9 +1,11 @@
 import gzip
+import io
 import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import polars as pl
 import pytest
 from flask import Flask
 
@@ -17,6 +19,11 @@ from monitor.sources import http
 TOKEN = "0123456789abcdef"
 OPEN, GUARDED = "/api/v1/tasks/fraud/labels", "/api/v1/tasks/fraud/predictions"
 LABEL, PREDICTION = {"id": 1, "label": 1}, {"id": 1, "probability": 0.5}
+
+
+def parquet_of(row):
+    pl.DataFrame([row]).write_parquet(buffer := io.BytesIO())
+    return buffer.getvalue()
 
 
 class Endpoint:
@@ -114,6 +121,7 @@ def test_the_reply_tells_which_rows_were_rejected(endpoint):
         ({"path": GUARDED, "headers": {"Authorization": f"Basic {TOKEN}"}}, 401),
         ({"data": json.dumps([LABEL] * 2)[:-3]}, 400),
         ({"data": "private"}, 400),
+        ({"data": parquet_of(LABEL)}, 400),
         ({"data": b" " * (http.MAX_BODY_BYTES + 1)}, 413),
         ({"data": gzip.compress(b"{" + b" " * 2 * http.MAX_BODY_BYTES, 1)}, 413),
     ],

@@ -47,21 +47,23 @@ def sample_path(path: Path, config_folder: Path) -> Sample:
     keys = {"folder": str(folder.relative_to(config_folder.absolute()) if beside else folder)}
     if not path.is_dir():
         keys["pattern"] = "".join(f"[{one}]" if one in "*?[" else one for one in path.name)
-        return _sample_files(keys, [path])
+        return _sample_files(keys, {path: {}})
     try:
         files = list_files(path, None)
     except OSError as error:
         raise InputError(f"cannot list {error.filename}: {error.strerror}") from None
-    return _sample_files(keys, [path / file.name for file in files[:MAX_SAMPLED_FILES]])
+    return _sample_files(
+        keys, {path / one.name: one.constants for one in files[:MAX_SAMPLED_FILES]}
+    )
 
 
-def _sample_files(keys: dict[str, Any], paths: list[Path]) -> Sample:
+def _sample_files(keys: dict[str, Any], files: dict[Path, dict[str, str | None]]) -> Sample:
     rows: list[Raw] = []
     lines: list[Records] = []
-    for path in paths:
+    for path, constants in files.items():
         if (room := SAMPLE_SIZE - len(rows) - sum(map(len, lines))) <= 0:
             break
-        match _first_chunk(path):
+        match _first_chunk(path, constants):
             case Table(frame):
                 rows += [Raw(row, in_table=True) for row in frame.head(room).to_dicts()]
             case Lines(values, numbers, last_row):
@@ -72,12 +74,12 @@ def _sample_files(keys: dict[str, Any], paths: list[Path]) -> Sample:
     return sample
 
 
-def _first_chunk(path: Path) -> Table | Lines | None:
-    with EventFile(path) as file:
+def _first_chunk(path: Path, constants: dict[str, str | None]) -> Table | Lines | None:
+    with EventFile(path, constants=constants) as file:
         header = file.columns
         spellings = Counter(map(loose, header))
         names = [name for name in header if loose(name) and spellings[loose(name)] == 1]
-        return next(file.chunks(dict.fromkeys(names, True)), None)
+        return next(file.chunks(dict.fromkeys([*names, *constants], True)), None)
 
 
 def sample_messages(kafka: Kafka, topic: str, registry: dict[str, Any] | None) -> Sample:

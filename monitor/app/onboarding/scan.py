@@ -153,7 +153,9 @@ def _folder_parts(scan: Scan) -> Generator[_Part, None, None]:
     scan.size = len(files)
     for found in files:
         try:
-            with EventFile(folder / found.name, repr(found.name)) as file:
+            with EventFile(
+                folder / found.name, repr(found.name), constants=found.constants
+            ) as file:
                 for (decoded,) in file.decode([decoder], min(found.modified, times.now())):
                     assert file.chunk is not None
                     yield _Part(decoded, partial(raw_row, file.chunk), partial(explain, file))

@@ -1,6 +1,6 @@
 """Runs of a file's rows, before their values are decoded. Rows are numbered from 1."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -27,6 +27,14 @@ class Table:
         start = int(np.searchsorted(self.rows, row, "right"))
         ragged = self.ragged[self.ragged > row]
         return Table(self.frame.slice(start), self.rows[start:], self.last_row, ragged)
+
+    def with_constants(self, constants: dict[str, str | None]) -> "Table":
+        """A column that the table has stays as it is."""
+        import polars as pl
+
+        absent = constants.keys() - self.frame.columns
+        columns = [pl.lit(constants[name], pl.String).alias(name) for name in absent]
+        return replace(self, frame=self.frame.with_columns(columns))
 
 
 @dataclass(frozen=True, slots=True)

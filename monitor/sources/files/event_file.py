@@ -15,7 +15,7 @@ from monitor.errors import InputError
 from monitor.events import Decoded, Stream
 from monitor.sources.files.chunk_decoder import ChunkDecoder
 from monitor.sources.files.chunks import Lines, Table
-from monitor.sources.files.columns import Wanted, no_such_column
+from monitor.sources.files.columns import Wanted, loose, no_such_column
 from monitor.sources.files.content import Content, FileError
 from monitor.sources.files.examples import Example, example_in
 from monitor.sources.files.json_values import JsonFile
@@ -34,8 +34,15 @@ class EventFile:
     """A path, `-` for standard input, or an open binary file. Its faults are `InputError`s."""
 
     def __init__(
-        self, source: Path | str | IO[bytes], name: str = "", max_bytes: int | None = None
+        self,
+        source: Path | str | IO[bytes],
+        name: str = "",
+        *,
+        max_bytes: int | None = None,
+        constants: dict[str, str | None] | None = None,
     ) -> None:
+        """`constants` are the values of columns that a table leaves out."""
+        self._constants = {loose(key): value for key, value in (constants or {}).items()}
         self.name = name or ("standard input" if str(source) == "-" else str(source))
         self.row = 0
         """The last row read. A CSV's rows are numbered as a spreadsheet shows them."""
@@ -71,8 +78,13 @@ class EventFile:
 
     def chunks(self, wanted: Wanted) -> Iterator[Table | Lines]:
         """The rows as they are. Of a table, only the wanted columns, under the names given."""
+        constants = {
+            name: self._constants[key] for name in wanted if (key := loose(name)) in self._constants
+        }
         with self._content.faults():
-            for chunk in self._shape.chunks(wanted):
+            for chunk in self._shape.chunks(wanted | dict.fromkeys(constants, False)):
+                if constants and isinstance(chunk, Table):
+                    chunk = chunk.with_constants(constants)
                 self.chunk, self.row = chunk, chunk.last_row
                 yield chunk
 

@@ -15,7 +15,7 @@ REMEMBERED = 1_000
 
 class Entry(NamedTuple):
     digest: str
-    """Of the unpacked content, so that renaming, copying and gzipping change nothing."""
+    """Of the unpacked content and its constants, so that renaming and gzipping change nothing."""
     length: int
     rows: int
     """The last row delivered."""
@@ -42,7 +42,7 @@ class Ledger:
         name = xxhash.xxh32_intdigest(os.fsencode(file.name))
         earlier = [self._by_name.get(name), self._by_inode.get(file.inode)]
         shorter = sorted({entry for entry in earlier if entry}, key=lambda entry: entry.length)
-        digest, rows = _Digest(content), 0
+        digest, rows = _Digest(content, repr(file.constants)), 0
         for entry in shorter:
             if digest.up_to(entry.length) == entry.digest:
                 # A last row that has since been continued is read again.
@@ -81,9 +81,9 @@ class Ledger:
 
 
 class _Digest:
-    def __init__(self, content: Content) -> None:
+    def __init__(self, content: Content, prefix: str) -> None:
         self._stream = content.stream
-        self._hash = xxhash.xxh3_64()
+        self._hash = xxhash.xxh3_64(prefix.encode())
         self.length = 0
         self.last_byte = b""
 

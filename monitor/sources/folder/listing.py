@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from xxhash import xxh3_64_hexdigest
 
@@ -28,6 +29,16 @@ class Found(NamedTuple):
         facts = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
         version = xxh3_64_hexdigest(facts.encode())
         return cls(name, version, status.st_mtime_ns // 1_000, status.st_ino)
+
+    @property
+    def constants(self) -> dict[str, str | None]:
+        """The columns that Spark and Hive move into folder names, as in `model=v2/part-0.csv`."""
+        pairs = (part.partition("=") for part in self.name.split("/")[:-1])
+        return {
+            key: None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+            for key, equals, value in pairs
+            if equals and key.isprintable() and value.isprintable()
+        }
 
 
 def list_files(folder: Path, pattern: str | None) -> list[Found]:

@@ -1,7 +1,6 @@
 """The daemon's side of the watched folders."""
 
 import threading
-import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,11 +39,10 @@ class _Folder:
 
 @dataclass(frozen=True, slots=True)
 class _Barrier:
-    folders: list[_Folder]
-    asked: float
+    asked_at: dict[_Folder, float]
 
     def state(self) -> BarrierState:
-        behind = [folder for folder in self.folders if folder.read_until < self.asked]
+        behind = [folder for folder, time in self.asked_at.items() if folder.read_until < time]
         if any(folder.watcher.health.fault for folder in behind):
             return "failed"
         return "pending" if behind else "reached"
@@ -75,10 +73,7 @@ class FolderReader:
 
     def barrier(self, task: str) -> _Barrier:
         folders = [folder for key, folder in self._folders.items() if key.task == task]
-        barrier = _Barrier(folders, time.monotonic())
-        for folder in folders:
-            folder.watcher.wake.set()
-        return barrier
+        return _Barrier({folder: folder.watcher.catch_up() for folder in folders})
 
     def health(self) -> list[SourceHealth]:
         return [folder.watcher.health for folder in self._folders.values()]

@@ -4,7 +4,7 @@ import os
 import queue
 import threading
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import IO, Literal
 
 import structlog
@@ -14,6 +14,7 @@ from monitor.config.sources import Source
 from monitor.events import Decoded, Delivery, SourceKey
 from monitor.sources.files import ChunkDecoder, EventFile
 from monitor.sources.files.content import Content, FileError
+from monitor.sources.files.event_file import MAX_REJECTED_SHARE
 from monitor.sources.folder.ledger import Changes, Entry, Ledger
 from monitor.sources.folder.listing import Found, list_files
 from monitor.sources.reader import SourceHealth
@@ -59,7 +60,8 @@ class Watcher(threading.Thread):
         assert source.folder is not None
         self.steps: queue.Queue[Step] = queue.Queue(maxsize=2)
         self.health = SourceHealth(key)
-        self.wake = threading.Event()
+        self._wake = threading.Event()
+        self._asked_at = self._read_until = float("-inf")
         self._key, self._folder, self._pattern = key, source.folder, source.pattern
         self._quiet = source.quiet_for / times.SECOND
         self._decoder = ChunkDecoder(key.stream, source)
@@ -69,22 +71,27 @@ class Watcher(threading.Thread):
         self._waiting: dict[str, _Waiting] = {}
         self._listed_at = float("-inf")
 
+    def catch_up(self) -> float:
+        """Ask for a step that says when all is read that the folder holds at the time returned."""
+        self._asked_at = time.monotonic()
+        self._wake.set()
+        return self._asked_at
+
     def close(self) -> None:
         self._closed = True
-        self.wake.set()
+        self._wake.set()
 
     def run(self) -> None:
         while not self._closed:
-            asked = self.wake.is_set()
-            self.wake.clear()
+            self._wake.clear()
             try:
-                listing_seconds = self._scan(asked)
+                listing_seconds = self._scan()
             except _ClosedError:
                 return
             # A huge folder is listed less often, to keep to a fiftieth of a core.
-            self.wake.wait(max(min(SCAN_SECONDS, self._quiet / 2), 50 * listing_seconds))
+            self._wake.wait(max(min(SCAN_SECONDS, self._quiet / 2), 50 * listing_seconds))
 
-    def _scan(self, asked: bool) -> float:
+    def _scan(self) -> float:
         began, cpu_began = time.monotonic(), time.thread_time()
         try:
             files = list_files(self._folder, self._pattern)
@@ -103,11 +110,13 @@ class Watcher(threading.Thread):
         for file in unread:
             if self._waiting[file.name].due <= began:
                 self._attempt(file)
+                self.health = replace(self.health, lag=len(self._waiting))
         self._report_files()
         forgotten = self._ledger.prune({file.version for file in files})
-        if asked or unread or forgotten:
-            read_until = min((one.absent_at for one in self._waiting.values()), default=began)
-            self._send(Step(changes=forgotten, read_until=read_until))
+        until = min((one.absent_at for one in self._waiting.values()), default=began)
+        if forgotten or self._read_until < self._asked_at:
+            self._read_until = until
+            self._send(Step(changes=forgotten, read_until=until))
         return listing_seconds
 
     def _wait_for(self, file: Found, now: float) -> _Waiting:
@@ -154,7 +163,7 @@ class Watcher(threading.Thread):
         if not entry.done:
             handle.seek(0)
             stamp = min(file.modified, times.now())
-            with EventFile(handle, file.name) as events:
+            with EventFile(handle, file.name, constants=file.constants) as events:
                 for (decoded,) in events.decode([self._decoder], stamp, after_row=entry.rows):
                     if changed():
                         return False
@@ -192,12 +201,13 @@ class Watcher(threading.Thread):
 
 def _refuse_if_misread(decoded: Decoded, events: EventFile) -> None:
     """Keep a file that does not fit the mapping, to be read once the config or file is mended."""
-    counts = {reason: len(rows) for reason, rows in decoded.rejected.items()}
-    sound = len(decoded.events) + decoded.skipped.total()
-    if sum(counts.values()) >= max(sound + 1, MIN_TELLING_REJECTS):
-        reason = max(counts, key=counts.__getitem__)
-        cause = f"most of its first rows are rejected as {reason}; `calmon check` shows why"
-        raise FileError(events.name, cause)
+    outcomes = len(decoded.events) + decoded.skipped.total() + events.rejected.total()
+    for reason, count in events.rejected.items():
+        # What an option would settle, such as a scale, casts doubt on the other rows as well.
+        share = MAX_REJECTED_SHARE if events.examples[reason].hint.option else 0.5
+        if count >= MIN_TELLING_REJECTS and count > share * outcomes:
+            rejected = f"{count / outcomes:.0%} of its first rows are rejected as {reason}"
+            raise FileError(events.name, f"{rejected}; `calmon check` shows why")
 
 
 def _printable(text: str) -> str:
