@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from monitor.arrays import Bytes, Ints
+from monitor.decode.reasons import MAX_TEXT_BYTES
 from monitor.jit import kernel
 
 # INSTANT and WALL_TIME are typed times in microseconds, with a zone and without.
@@ -16,7 +17,7 @@ as_int = cast(Callable[[Any], int], np.int64)
 
 
 class Opaque:
-    """Stands for a value that no field accepts: a list, an object or text that is not UTF-8."""
+    """Stands for a value that no field accepts: a list, an object, or huge or broken text."""
 
 
 class Column(NamedTuple):
@@ -60,7 +61,7 @@ class Column(NamedTuple):
         ]
 
     def _value(self, kind: int, number: int, length: int) -> Any:
-        if kind == TEXT:
+        if kind == TEXT and length <= MAX_TEXT_BYTES:
             try:
                 return str(self.text.data[number : number + length], "utf-8")
             except UnicodeDecodeError:

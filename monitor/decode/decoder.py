@@ -16,7 +16,7 @@ from monitor.decode.paths import Path, Shape, plain_path
 from monitor.decode.reasons import NoEvent
 from monitor.decode.records import Records
 from monitor.decode.registry import Unavailable
-from monitor.decode.rows import Rows
+from monitor.decode.rows import CHUNK, Rows
 from monitor.decode.selector import Selector
 from monitor.events import Decoded, Stream
 
@@ -98,6 +98,7 @@ class Decoder:
         keys = records.keys() if "key" in calls else None
         headers = records.headers() if "header" in calls else None
         rows, blank = Rows.of_lists(len(self._fields)), [[None] * len(self._fields)]
+        chunk: list[list[Any]] = []
         faults: list[int] = []
         origins: list[int] = []
         for position, parser, body in bodies:
@@ -109,9 +110,13 @@ class Decoder:
                 found, fault = self._selector.rows(_document(parser, body)), 0
             except NoEvent as refusal:
                 found, fault = blank, refusal.reason
-            rows.extend(found)
+            chunk += found
+            if len(chunk) >= CHUNK:
+                rows.extend(chunk)
+                chunk = []
             faults += [fault] * len(found)
             origins += [position] * len(found)
+        rows.extend(chunk)
         columns = dict(zip(self._fields, rows.columns(), strict=True))
         return columns, np.array(faults, np.uint8), np.array(origins, np.int64)
 

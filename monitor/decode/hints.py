@@ -29,7 +29,7 @@ _PROBLEMS = {
     "too_deep": "it is nested too deeply",
     "too_many_events": f"it holds over {reasons.MAX_EVENTS_PER_RECORD:,} events",
     "bad_id": (
-        f"an id is a whole number or text of up to {reasons.MAX_ID_BYTES:,} bytes, and a long "
+        f"an id is a whole number or text of up to {reasons.MAX_TEXT_BYTES:,} bytes, and a long "
         "number that was saved as a float has lost digits: export ids as text"
     ),
     "bad_model": f"a model's name is up to {MAX_NAME_LENGTH} printable characters",

@@ -9,7 +9,7 @@ import numpy as np
 from monitor.arrays import Bytes, Ints, Words
 from monitor.decode.column import FLOAT, INTEGER, NULL, TEXT, UNSIGNED, Column
 from monitor.decode.hashing import hash_texts
-from monitor.decode.reasons import BAD_ID, MAX_ID_BYTES, MISSING_ID
+from monitor.decode.reasons import BAD_ID, MAX_TEXT_BYTES, MISSING_ID
 from monitor.decode.rows import column_of
 from monitor.events import CLUSTER_GROUPS
 from monitor.jit import inline, kernel
@@ -61,7 +61,7 @@ def _trim_id(text: Bytes, start: int, end: int) -> tuple[int, int, int]:
         start += 1
     while start < end and text[end - 1] <= _SPACE:
         end -= 1
-    fault = BAD_ID if end - start > MAX_ID_BYTES else 0
+    fault = BAD_ID if end - start > MAX_TEXT_BYTES else 0
     if end - start <= 4:
         word = 0
         for at in range(start, end):
@@ -98,7 +98,7 @@ def _spell(
     count, floats = len(kinds), numbers.view(np.float64)
     size = 5
     for row in range(count):
-        size += 3 + (min(lengths[row], MAX_ID_BYTES) if kinds[row] == TEXT else 21)
+        size += 3 + (min(lengths[row], MAX_TEXT_BYTES) if kinds[row] == TEXT else 21)
     out = np.empty(size, np.uint8)
     starts, sizes, faults = np.empty_like(numbers), np.empty_like(numbers), np.empty_like(kinds)
     out[0] = 0xDD

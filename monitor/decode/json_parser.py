@@ -9,10 +9,8 @@ import msgspec
 from monitor.decode.parser import Glance
 from monitor.decode.paths import Shape
 from monitor.decode.reasons import TOO_DEEP, UNDECODABLE, NoEvent
-from monitor.decode.rows import Rows
+from monitor.decode.rows import CHUNK, Rows
 
-# Few enough rows that their objects stay in the CPU's cache and in the allocator's free lists.
-_CHUNK = 128
 _STRICT = msgspec.json.Decoder().decode
 _LENIENT = json.JSONDecoder().decode
 
@@ -42,8 +40,8 @@ class JsonParser:
         if not self._shape:
             return None
         rows, blank, unread = Rows(self._shape.lead), self._shape.type(), []
-        for start in range(0, len(bodies), _CHUNK):
-            unparsed = map(self._parse, bodies[start : start + _CHUNK])
+        for start in range(0, len(bodies), CHUNK):
+            unparsed = map(self._parse, bodies[start : start + CHUNK])
             chunk: list[Any] = []
             while True:
                 try:

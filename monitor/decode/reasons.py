@@ -48,7 +48,7 @@ REJECTED: Final = {
 
 MAX_RECORD_BYTES = 16 << 20
 MAX_EVENTS_PER_RECORD = 100_000
-MAX_ID_BYTES = 1024
+MAX_TEXT_BYTES = 1024
 
 
 class NoEvent(Exception):  # noqa: N818 (skipping is no error)

@@ -26,6 +26,8 @@ from monitor.decode.column import (
 )
 from monitor.jit import inline, kernel
 
+CHUNK = 128
+"""Few enough rows that their objects stay in the CPU's cache and in the allocator's free lists."""
 _ENCODER = msgspec.msgpack.Encoder()
 _UNPACKABLE = (OverflowError, UnicodeError, RecursionError, TypeError)
 

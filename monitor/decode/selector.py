@@ -84,5 +84,5 @@ class Selector:
 
 
 def _is_bulky(value: Any) -> bool:
-    is_long = isinstance(value, str | bytes) and len(value) > reasons.MAX_ID_BYTES
+    is_long = isinstance(value, str | bytes) and len(value) > reasons.MAX_TEXT_BYTES
     return is_long or isinstance(value, list | dict)
