@@ -55,7 +55,9 @@ class Layout:
             fault = error.errors()[0]
             option = str(fault["loc"][-1] if fault["loc"] else "segment").replace("_", "-")
             option = option.replace("label-values", "positive and --negative")
-            raise InputError(f"--{option}: {fault['msg'].removeprefix('Value error, ')}") from None
+            # What follows a semicolon is advice on the config file.
+            problem = fault["msg"].removeprefix("Value error, ").partition(";")[0]
+            raise InputError(f"--{option}: {problem}") from None
         return ChunkDecoder(stream, mapping)
 
     def prediction_decoders(

@@ -11,6 +11,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from monitor.stats.comparison import SIGNIFICANCE, p_text, recalibration
+from monitor.stats.evidence import PValues
 from monitor.stats.fits import recalibrated_error
 from monitor.stats.statistics import Statistics
 
@@ -18,8 +19,6 @@ Verdict = Literal["miscalibrated", "small", "weak_evidence", "no_evidence", "unt
 
 _STRONG = 0.005
 """Two tests are read, so a sound model has a p-value under 0.05 up to one time in ten."""
-_GROUPED_SIGNIFICANCE = 1e-4
-"""The test over ten groups catches shapes that the others miss, but is rough in small samples."""
 _HARMLESS_LOG_ODDS = 0.05
 _HARMLESS_GAP = 0.10
 
@@ -57,6 +56,7 @@ class _Reader:
         self.statistics = statistics
         self.index = index
         self.clustered = bool(statistics.clusters.present[index])
+        self.p_values = PValues.of(statistics, index)
         self.effect = float(statistics.clusters.effect[index])
 
     def __getitem__(self, name: str) -> float:
@@ -70,6 +70,7 @@ class _Reader:
         findings = [self.shift(), self.slope(), self.worst_bin()] if rejected else []
         details = [
             self.evidence(),
+            self.skew(),
             self.power() if verdict == "no_evidence" else "",
             *findings,
             self.certainty(),
@@ -79,27 +80,19 @@ class _Reader:
         gap = float(np.nan_to_num(self["reliability_gap"]))
         return Reading(verdict, headline, tuple(filter(None, details)), self.action(verdict), gap)
 
-    def p_values(self) -> list[float]:
-        z = self["cluster_p_value" if self.clustered else "spiegelhalter_p_value"]
-        found = [p for p in (z, self["shift_p_value"]) if not math.isnan(p)]
-        if self["reliability_p_value"] < _GROUPED_SIGNIFICANCE:
-            found.append(self["reliability_p_value"])
-        return found
-
     def verdict(self) -> tuple[Verdict, str]:
-        p_values = self.p_values()
-        least = min(p_values, default=1.0)
+        least = self.p_values.least
         if least < _STRONG and self.harmless():
             return "small", "Miscalibration is detectable on this many rows, but small."
         if least < _STRONG:
             return "miscalibrated", "Strong evidence of miscalibration."
-        if self["certain_misses"]:
-            return "miscalibrated", "Miscalibrated: it claimed certainty and was wrong."
         if least < SIGNIFICANCE:
             return "weak_evidence", "Weak evidence of miscalibration."
         if math.isnan(self.effect):
             return "untestable", "There are too few clusters to test calibration."
-        if not p_values:
+        if self["certain_misses"]:
+            return "small", "It claimed certainty and was wrong, though rounding could explain it."
+        if math.isnan(least):
             return "untestable", "Calibration cannot be tested: every prediction is 0 or 1."
         return "no_evidence", "No evidence of miscalibration."
 
@@ -108,7 +101,7 @@ class _Reader:
             abs(self["intercept"]) < _HARMLESS_LOG_ODDS
             and not abs(self["slope"] - 1) >= _HARMLESS_LOG_ODDS
             and self["reliability_gap"] < _HARMLESS_GAP
-            and not self["certain_misses"]
+            and not self.p_values.certainty < SIGNIFICANCE
         )
 
     def evidence(self) -> str:
@@ -128,9 +121,17 @@ class _Reader:
             ]
         if not math.isnan(self["shift_p_value"]):
             tests.append(f"the test for an overall shift gives {p_text(self['shift_p_value'])}")
-        if self["reliability_p_value"] < _GROUPED_SIGNIFICANCE:
-            tests.append(f"the test by range gives {p_text(self['reliability_p_value'])}")
+        if not math.isnan(self.p_values.by_range):
+            tests.append(f"the test by range gives {p_text(self.p_values.by_range)}")
         return f"{rows}, {'; '.join(tests)}."
+
+    def skew(self) -> str:
+        """Said when it is why the verdict is milder than the p-values above suggest."""
+        z = self["cluster_p_value" if self.clustered else "spiegelhalter_p_value"]
+        plain, least = np.fmin(z, self["shift_p_value"]), self.p_values.least
+        if not any(plain < level <= least for level in (_STRONG, SIGNIFICANCE)):
+            return ""
+        return f"Such tests overstate rare outcomes; allowing for that, {p_text(least)}."
 
     def power(self) -> str:
         shift = self["detectable_shift"]
@@ -144,7 +145,7 @@ class _Reader:
         )
 
     def shift(self) -> str:
-        if not self["shift_p_value"] < SIGNIFICANCE:
+        if not self.p_values.shift < SIGNIFICANCE:
             return ""
         sizes = [
             text.format(self[name])
@@ -231,8 +232,10 @@ class _Reader:
                 "As far as these rows show, there is nothing to recover by recalibration; a "
                 "better score takes a model that discriminates better."
             )
-        if not self["uncertainty"]:
+        if not self["uncertainty"] and verdict == "miscalibrated":
             return "Check the label feed before changing the model."
+        if self.p_values.least >= SIGNIFICANCE:
+            return "Log probabilities with more digits, and keep them off 0 and 1."
         opening = {
             "weak_evidence": "A sound model shows this up to one time in ten. If it persists on "
             "fresh rows, it needs recalibrating",
@@ -248,6 +251,8 @@ class _Reader:
 
     def remedy(self) -> str:
         fit = recalibration(self.statistics, self.index)
+        if not self["uncertainty"]:
+            return "there is nothing to fit until both outcomes have occurred."
         if fit is None and self["probability_min"] == self["probability_max"]:
             return f"predict the base rate, {_percent(self['base_rate'])}."
         if fit and self.statistics.preceding is not None and fit.gain < self.own_gain() / 2:

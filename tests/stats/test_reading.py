@@ -1,7 +1,9 @@
 import re
+from collections import Counter
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from monitor import evaluate
 from monitor.stats.reading import reading
@@ -90,6 +92,27 @@ def test_a_fault_that_the_preceding_window_lacked_is_called_a_change():
     lasting = reading(Statistics(sums_of(*faulty), preceding=sums_of(*earlier)))
     assert "find out what changed" in fresh.action
     assert "On held-out rows, such a fit takes the Brier score from" in lasting.action
+
+
+@pytest.mark.parametrize("rows", [20, 200, 2_000])
+def test_small_segments_of_a_sound_rare_event_model_are_seldom_blamed(rows):
+    segments = (Statistics(sums_of(*simulated(rows, seed=seed, mean=-7.5))) for seed in range(600))
+    verdicts = Counter(reading(segment).verdict for segment in segments)
+    assert verdicts["miscalibrated"] <= 0.01 * 600
+    assert verdicts["miscalibrated"] + verdicts["weak_evidence"] <= 0.1 * 600
+
+
+def test_two_rare_positives_get_about_their_binomial_p_value():
+    found = read(*tallied((0.001, 200, 2)))
+    assert found.verdict == "weak_evidence"
+    stated = float(re.search(r"allowing for that, p = (0\.\d+)", str(found))[1])
+    assert stated == pytest.approx(stats.binomtest(2, 200, 0.001).pvalue, rel=0.1)
+
+
+def test_a_wrong_zero_that_rounding_explains_is_called_small():
+    found = read(*tallied((0, 1_000, 1), (0.01, 1_000, 10), (0.3, 1_000, 300)))
+    assert found.verdict == "small"
+    assert "wrong on 1 prediction of exactly 0 or 1" in str(found)
 
 
 def test_one_class_points_at_the_label_feed():
