@@ -3,6 +3,7 @@
 import importlib
 import time
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import compress
 from operator import eq, not_
 from pathlib import Path
@@ -94,14 +95,15 @@ class _ConfluentFraming:
             if values and (prefix := self._prefix(values[len(values) // 2] or b"")):
                 group, positions, values = _cut(prefix, self._parser(prefix), positions, values)
                 groups.append(group)
-        rest: dict[bytes, tuple[list[int], list[bytes | None]]] = {}
+        parser_for = cache(self._parser)
+        rest: dict[Parser, tuple[list[int], list[bytes | None]]] = {}
         for position, value in zip(positions, values, strict=True):
             header = named[position] if named else None
             prefix = b"" if value is None else header or self._prefix(value)
-            members, bodies = rest.setdefault(prefix, ([], []))
+            members, bodies = rest.setdefault(parser_for(prefix), ([], []))
             members.append(position)
             bodies.append(value[len(prefix) :] if value and not header else value)
-        return groups + [Group(self._parser(prefix), *found) for prefix, found in rest.items()]
+        return groups + [Group(parser, *found) for parser, found in rest.items()]
 
     def _prefix(self, value: bytes) -> bytes:
         """Empty if the value has none."""
