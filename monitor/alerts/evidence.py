@@ -1,5 +1,6 @@
 """What the rules of one task are judged on."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -45,6 +46,9 @@ def unseen_share(task: Task, feed: FeedVerdict) -> float:
     """The share of positives that a newly settled pane still counts as 0.
 
     `settle_after` lets 1% be late by definition, and those past `horizon` are never measured, so
-    the allowance that follows from this share is never under 1%.
+    the allowance that follows from this share is never under 1%. It moves in steps, so that a
+    single label does not put every cached statistic out of date.
     """
-    return max(feed.late_share[1] or 0.0, 0.005) if task.missing_label == "negative" else 0.0
+    if task.missing_label != "negative":
+        return 0.0
+    return max(math.ceil(1000 * (feed.late_share[1] or 0.0)), 5) / 1000

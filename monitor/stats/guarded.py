@@ -14,6 +14,7 @@ from scipy.special import chdtrc, rel_entr
 from monitor.arrays import Floats
 from monitor.jit import inline, kernel
 from monitor.stats.grid import BINS
+from monitor.stats.skew import skew_corrected
 from monitor.stats.sums import ERRORS, INFORMATION, VARIANCE, Sums
 
 FORGIVEN_LOG_ODDS = 0.05
@@ -31,8 +32,8 @@ def missing_allowance(unseen: float) -> float:
 def guarded_z(sums: Sums, inflation: Floats, unseen: float) -> Floats:
     """The size of Spiegelhalter's Z, less harmless errors and corrected for skew.
 
-    With z = sign(S)·max(|S| − 0.05A, 0)/√V, γ = K/V^1.5 and u = γz, it is
-    √(2[(1+u)ln(1+u) − u]/φ)/γ: the deviance of a Poisson variable with S's skew. NaN if V = 0.
+    z = sign(S)·max(|S| − 0.05A, 0)/√V is corrected for the skewness K/V^1.5 and divided by √φ,
+    where A = Σ|c|v and K = Σc⁴v. NaN if V = 0.
     """
     error = sums.table[:, ERRORS, 1]
     variance, sensitivity, cumulant = sums.table[:, VARIANCE, 1:4].T
@@ -47,10 +48,7 @@ def guarded_z(sums: Sums, inflation: Floats, unseen: float) -> Floats:
             cumulant = np.where(explicable, cumulant + skew, cumulant)
         excess = np.maximum(np.abs(error) - FORGIVEN_LOG_ODDS * sensitivity, 0)
         z = np.sign(error) * excess / np.sqrt(variance)
-        gamma = cumulant / variance**1.5
-        u = np.maximum(gamma * z, -0.99999)
-        corrected = np.sqrt(2 * ((1 + u) * np.log1p(u) - u)) / np.abs(gamma)
-        size = np.where(np.abs(u) < 1e-4, np.abs(z), corrected)
+        size = skew_corrected(z, cumulant / variance**1.5)
         return np.where(defined, size / np.sqrt(inflation), np.nan)
 
 

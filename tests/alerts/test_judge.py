@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
+from monitor.alerts.evidence import unseen_share
 from monitor.events import Series
 from monitor.feed.verdict import Finding
 from monitor.stats.sums import Sums
 from monitor.times import DAY, HOUR, MINUTE
-from tests.support.evidence import Court, exact_rows, feed, sums_of
+from tests.support.evidence import Court, exact_rows, feed, sums_of, task_with
 
 
 def with_z(z):
@@ -85,6 +86,15 @@ def test_a_task_is_ok_when_its_whole_models_are():
     assert court.judge(SOUND, FEW, SOUND).status == "waiting"
     assert court.judge(SOUND, SOUND, FEW).status == "ok"
     assert court.judge(SOUND, FEW, BROKEN).status == "firing"
+
+
+@pytest.mark.parametrize(
+    ("missing_label", "measured", "unseen"),
+    [("ignore", 0.02, 0), ("negative", None, 0.005), ("negative", 0.0123, 0.013)],
+)
+def test_the_share_of_positives_allowed_for(missing_label, measured, unseen):
+    task = task_with(f"missing_label: {missing_label}")
+    assert unseen_share(task, feed(late_positives=measured)) == unseen
 
 
 def test_only_the_default_rules_wait_for_a_young_task():
