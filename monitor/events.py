@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from monitor.arrays import Bytes, Floats, Ints, Words
+from monitor.arrays import Bytes, Floats, Ints, Mask, Words
 
 Stream = Literal["predictions", "labels"]
 STREAMS: tuple[Stream, ...] = ("predictions", "labels")
@@ -42,6 +42,18 @@ class Events:
 
     def __len__(self) -> int:
         return len(self.times)
+
+    def select(self, rows: Mask | Ints | slice) -> "Events":
+        return Events(
+            self.ids[rows],
+            self.times[rows],
+            self.values[rows],
+            self.stamps[rows],
+            self.offsets[rows],
+            self.models and Names(self.models.codes[rows], self.models.values),
+            {name: Names(codes[rows], values) for name, (codes, values) in self.segments.items()},
+            None if self.groups is None else self.groups[rows],
+        )
 
 
 @dataclass(frozen=True, slots=True)

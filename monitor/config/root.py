@@ -2,15 +2,15 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from monitor.config.alerts import Alertmanager
 from monitor.config.base import LocalPath, PositiveDuration, Strict
 from monitor.config.endpoints import HttpUrl
 from monitor.config.kafka import Kafka
-from monitor.config.sources import Source
+from monitor.config.sources import Source, check_ingest_exposure
 from monitor.config.task import Task
 from monitor.events import SourceKey
 from monitor.times import SECOND
@@ -58,3 +58,8 @@ class Config(Strict):
             for name, task in self.tasks.items()
             for stream, source in task.sources
         }
+
+    @model_validator(mode="after")
+    def _ingest_is_guarded(self) -> Self:
+        check_ingest_exposure(self.http.listen, self.http.external_url, self.sources)
+        return self

@@ -65,6 +65,8 @@ class Task(StatisticsOptions):
     fits five times in the shortest window."""
     max_series: int = Field(default=2_000, ge=1)
     """Past this, new segment values count in the whole model only and new models are rejected."""
+    segment_bins: bool = False
+    """Export the `bin_` gauges for segments as well as for whole models."""
     alerts: Rules | None = None
     """Rules by name amend the default ones and add to them. A list of rules replaces them."""
 

@@ -9,7 +9,7 @@ from monitor.config.task import Task
 from monitor.events import Series, SourceKey, Stream
 from monitor.feed.verdict import FeedVerdict
 from monitor.sources.reader import SourceHealth
-from monitor.stats.statistics import Bins
+from monitor.stats.statistics import Bins, Thresholds
 from monitor.sums.delays import Delays
 from monitor.sums.sparse import SparseSums
 from monitor.sums.timeline import Timeline
@@ -31,6 +31,7 @@ class WindowSnapshot:
     values: Mapping[str, Floats]
     """Every statistic by its public name, one element per series, NaN where undefined."""
     bins: Bins
+    thresholds: Thresholds
     sums: SparseSums
     """`sums.of([series])` gives dense `Sums`, from which a page derives anything further."""
     preceding: SparseSums | None

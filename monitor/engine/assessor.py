@@ -1,0 +1,279 @@
+"""One task's evaluation: move the clock, check the feeds, slide the windows, judge the rules."""
+
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from monitor.alerts.evidence import Evidence, WindowEvidence, unseen_share
+from monitor.alerts.judge import Judge, Verdict
+from monitor.arrays import Ints, Mask
+from monitor.config.task import Task
+from monitor.engine import retention, trend
+from monitor.engine.clock import Clock, first_complete_time
+from monitor.engine.coverage import Coverage
+from monitor.engine.progress import Progress
+from monitor.engine.provisional import Provisional, Unsettled
+from monitor.engine.settings import Settings
+from monitor.engine.windows import Windows
+from monitor.events import SourceKey
+from monitor.feed.facts import FeedFacts
+from monitor.feed.watch import FeedWatch
+from monitor.sources.reader import SourceHealth
+from monitor.state.entries import Shelf
+from monitor.stats.drift import Drift
+from monitor.stats.statistics import Statistics
+from monitor.sums.book import Book, Pause
+from monitor.sums.routing import NEVER
+from monitor.sums.timeline import Timeline
+from monitor.times import WEEK
+
+KIND, JUDGE, _FEED, _DRIFT = "assessment", "judge", "feed", "drift"
+_FILLING_SHARE = 0.01
+_FILLING_POSITIVES = 5
+
+
+class Memory(msgspec.Struct):
+    clock: Clock = msgspec.field(default_factory=Clock)
+    coverage: Coverage = Coverage()
+    drift_until: int = NEVER
+    trend_until: int = NEVER
+    trend_window: str = ""
+    never_joined_until: int = NEVER
+    never_joined_labels: int = 0
+    fill: list[tuple[int, int, int, int]] = []
+    """Each window's start and end at the last evaluation, with its rows and positives then."""
+
+
+@dataclass(frozen=True, slots=True)
+class Assessment:
+    facts: FeedFacts
+    evidence: Evidence
+    verdict: Verdict
+    windows: dict[str, WindowEvidence]
+    """Unlike the evidence's, these exist before there is a clock."""
+
+
+class Assessor:
+    def __init__(
+        self, shelf: Shelf, task: Task, url: str, settings: Settings, book: Book, progress: Progress
+    ) -> None:
+        self.name, self.task, self.settings, self.book = shelf.task, task, settings, book
+        self.progress = progress
+        self.sources = [SourceKey(self.name, stream, one.name) for stream, one in task.sources]
+        self.memory = shelf.load(KIND, Memory) or Memory()
+        self.windows = Windows(book, task)
+        self._shelf = shelf
+        self._labels = [key for key in self.sources if key.stream == "labels"]
+        self._feed = FeedWatch(self.name, task, shelf.read(_FEED))
+        self._judge = Judge(self.name, task, url, shelf.read(JUDGE))
+        self._drift = Drift(shelf.read(_DRIFT))
+
+    def label_time(self, now: int) -> int | None:
+        """The newest time of the slowest label source: the clock's next value, once vouched for."""
+        newest = [self.progress.source(key).newest for key in self._labels]
+        known = [time for time in newest if time is not None]
+        return min(now, *known) if len(known) == len(newest) else None
+
+    def retired(self) -> Mask:
+        self.book.grow()
+        newest = self.book.activity.newest
+        patience = max(self.task.window_lengths.values()) + self.task.settle_after
+        return (newest != NEVER) & (newest < newest.max(initial=NEVER) - patience)
+
+    def assess(
+        self,
+        now: int,
+        reached: int | None,
+        health: list[SourceHealth],
+        paused: str | None,
+        pause: Pause,
+    ) -> Assessment:
+        memory, book, task = self.memory, self.book, self.task
+        timeline = book.timeline()
+        leapt = self._move_clock(reached, now, timeline)
+        facts = self._facts(now, timeline, health, paused, pause)
+        feed = self._feed.check(facts)
+        memory.coverage = msgspec.structs.replace(memory.coverage, exclusions=feed.exclusions)
+        counted = memory.coverage.counted(*book.panes.bounds())
+        unsteady = self._filling(timeline) | leapt
+        unseen = unseen_share(task, feed)
+        clock, end = facts.clock, facts.settled_until
+        young = clock is None or not len(counted) or clock - counted[0] < 2 * task.settle_after
+        if end is not None and not unsteady:
+            self._record_trend(counted, end, pause)
+            if feed.status == "labels_late":
+                memory.drift_until = max(memory.drift_until, end)
+            elif not (feed.status or young):
+                self._follow_drift(counted, end, unseen, pause)
+        windows = self._window_evidence(counted, now, unseen, pause)
+        evidence = Evidence(
+            now=now,
+            pane=book.pane,
+            series=tuple(book.catalog.series),
+            windows=windows if clock is not None else {},
+            drift=self._drift,
+            feed=feed,
+            unsteady=unsteady,
+            young=bool(young),
+            newest_prediction=book.activity.newest,
+            usual_silence=book.activity.usual_silence,
+            retired=self.retired(),
+        )
+        verdict = self._judge.judge(evidence)
+        self._let_go(timeline, pause)
+        self._shelf.save(KIND, memory)
+        self._shelf.write(_FEED, self._feed.save())
+        self._shelf.write(JUDGE, self._judge.save())
+        self._shelf.write(_DRIFT, self._drift.save())
+        return Assessment(facts, evidence, verdict, windows)
+
+    def _move_clock(self, reached: int | None, now: int, timeline: Timeline) -> bool:
+        clock, pane, horizon = self.memory.clock, self.settings.pane, self.settings.horizon
+        leapt = clock.advance(reached, now, pane, horizon)
+        settled_until = None
+        if clock.value is not None:
+            settled_until = (clock.value - self.task.settle_after) // pane * pane
+            if clock.found_start is None:
+                labels = [self.progress.source(key) for key in self._labels]
+                delay = self.progress.shortest_delay or 0
+                clock.found_start = first_complete_time(labels, delay, timeline, pane, horizon)
+        start = clock.found_start if self.task.start is None else self.task.start
+        self.memory.coverage = Coverage(start, settled_until, self.memory.coverage.exclusions)
+        return leapt
+
+    def _facts(
+        self,
+        now: int,
+        timeline: Timeline,
+        health: list[SourceHealth],
+        paused: str | None,
+        pause: Pause,
+    ) -> FeedFacts:
+        clock, coverage, progress = self.memory.clock, self.memory.coverage, self.progress
+        counted = coverage.counted(*self.book.panes.bounds())
+        recent = counted[counted >= (clock.value or 0) - self.settings.horizon - WEEK]
+        counts = progress.counts(self.sources, 0)
+        sources = {key: progress.source(key) for key in self.sources}
+        by_source = {}
+        for key in self._labels if self._labels[1:] else ():
+            starts, labels = self.book.label_counts(key.name).columns()
+            by_source[key.name] = np.zeros(len(timeline.starts), np.int64)
+            by_source[key.name][np.isin(timeline.starts, starts)] = labels[
+                np.isin(starts, timeline.starts)
+            ]
+        return FeedFacts(
+            now=now,
+            pane=self.settings.pane,
+            horizon=self.settings.horizon,
+            clock=clock.value,
+            start=coverage.start,
+            settled_until=coverage.settled_until,
+            timeline=timeline,
+            delays=self.windows.delays(recent, pause),
+            newest={key: source.newest for key, source in sources.items()},
+            outcomes=counts.outcomes,
+            rejects=counts.rejects,
+            series_overflow=progress.series_overflow,
+            losses=progress.loss_stretches(),
+            sources=health,
+            paused=paused,
+            frontier=clock.frontier,
+            lost={
+                key: (one.losses, one.lost_records) for key, one in sources.items() if one.losses
+            },
+            labels_by_source=by_source,
+        )
+
+    def _filling(self, timeline: Timeline) -> bool:
+        """Whether the panes that were in a window at the last evaluation have grown much since.
+
+        Positives count on their own too: where they are rare, or the only labels, half of them can
+        be missing while the rows hardly change.
+        """
+        rows = timeline.predictions if self.settings.negative else timeline.labelled
+
+        def measure(start: int, end: int) -> tuple[int, int, int, int]:
+            panes = timeline.between(start, end)
+            return start, end, int(rows[panes].sum()), int(timeline.positives[panes].sum())
+
+        filling = False
+        for start, end, rows_then, positives_then in self.memory.fill:
+            _, _, rows_now, positives = measure(start, end)
+            filling |= rows_now - rows_then > _FILLING_SHARE * rows_now
+            filling |= positives - positives_then > _FILLING_SHARE * positives + _FILLING_POSITIVES
+        until = self.memory.coverage.settled_until
+        if until is not None:
+            lengths = self.task.window_lengths.values()
+            self.memory.fill = [measure(until - length, until) for length in lengths]
+        return filling
+
+    def _ends_after(self, cursor: int, counted: Ints, end: int) -> list[int]:
+        """The ends of the panes with rows that have settled since, and of the newest in any case."""
+        ends = counted[counted >= cursor] + self.book.pane
+        return sorted({*ends.tolist(), end}) if end > cursor else []
+
+    def _record_trend(self, counted: Ints, end: int, pause: Pause) -> None:
+        shortest, pane = self.windows.shortest, self.book.pane
+        self.memory.trend_window = next(iter(self.task.window_lengths))
+        since = max(self.memory.trend_until, end - trend.RECENT_POINTS * pane)
+        for until in self._ends_after(since, counted, end):
+            self.windows.slide(counted, until, pause, shortest)
+            statistics = Statistics(self.windows[shortest].table.sums(), self.task)
+            trend.record(self._shelf, statistics, until, pane)
+            self.memory.trend_until = until
+
+    def _follow_drift(self, counted: Ints, end: int, unseen: float, pause: Pause) -> None:
+        windows, series = self.windows, np.arange(len(self.book.catalog.series))
+        for until in self._ends_after(self.memory.drift_until, counted, end):
+            windows.slide(counted, until, pause, windows.basis, windows.week)
+            start = until - self.book.pane
+            basis = windows[windows.basis]
+            pane = self.book.sums_of(start if start in basis.panes[-1:] else None, series)
+            inflation = Statistics(windows[windows.week].table.sums()).inflation
+            self._drift.take(pane, basis.table.sums(), inflation, unseen, until)
+            self.memory.drift_until = until
+
+    def _window_evidence(
+        self, counted: Ints, now: int, unseen: float, pause: Pause
+    ) -> dict[str, WindowEvidence]:
+        windows, coverage, book = self.windows, self.memory.coverage, self.book
+        end = coverage.settled_until
+        if end is None:
+            end = (now - self.task.settle_after) // book.pane * book.pane
+        else:
+            book.forget_settled(end)
+        windows.slide(counted, end, pause)
+        week, clock = windows[windows.week].table, self.memory.clock.value
+        unsettled = Unsettled(book, coverage, clock, week, self.task.settle_after, pause)
+        oldest = int(counted[0]) if len(counted) else end
+        return {
+            name: WindowEvidence(
+                start=end - reach.length if reach.preceding else oldest,
+                end=end,
+                statistics=windows.statistics(reach, unseen),
+                provisional=Provisional(unsettled, reach.length),
+            )
+            for name, reach in windows.named.items()
+        }
+
+    def _let_go(self, timeline: Timeline, pause: Pause) -> None:
+        """Deal with what the frontier has passed."""
+        memory, (pane, horizon) = self.memory, (self.settings.pane, self.settings.horizon)
+        clock, frontier, end = (
+            memory.clock.value,
+            memory.clock.frontier,
+            memory.coverage.settled_until,
+        )
+        if clock is None or frontier is None or end is None:
+            return
+        final = timeline.between(memory.never_joined_until, frontier // pane * pane)
+        memory.never_joined_labels += int((timeline.labels[final] - timeline.matched[final]).sum())
+        memory.never_joined_until = frontier // pane * pane
+        needed = min(end, memory.drift_until if memory.drift_until != NEVER else end)
+        before = min(frontier, needed - self.windows.depth, clock - horizon - WEEK)
+        retention.roll_up(self.book, memory.coverage, before, pause)
+        begins = retention.timeline_begins(clock, frontier, pane, horizon)
+        self.book.counts.forget(begins)
+        for key in self._labels[1:] and self._labels:
+            self.book.label_counts(key.name).forget(begins)

@@ -1,0 +1,188 @@
+"""The engine behind `run`, `demo` and `replay`. It knows no source and reads no wall clock."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from monitor.alerts.alert import Alert
+from monitor.config.root import Config
+from monitor.engine import alert_log, assessor, settings
+from monitor.engine.assessor import Assessment, Assessor
+from monitor.engine.intake import Intake
+from monitor.engine.portrait import Portraitist
+from monitor.engine.snapshot import Snapshot
+from monitor.events import Delivery, SourceKey
+from monitor.join.catalog import Catalog
+from monitor.join.resolve import NO_FRONTIER
+from monitor.sources.reader import SourceHealth
+from monitor.state.directory import State
+from monitor.state.entries import Shelf, task_names
+from monitor.sums.book import Book, Pause
+from monitor.times import DAY
+
+BATCH = 1 << 18
+"""Commit at about this many events: enough to spread its fixed cost, and few enough for memory."""
+
+
+@dataclass(slots=True)
+class _Task:
+    shelf: Shelf
+    intake: Intake
+    assessor: Assessor
+    portraitist: Portraitist
+    series_limit: int
+
+
+class Engine:
+    def __init__(self, config: Config, state: State, now: int) -> None:
+        self.state = state
+        self._tasks: dict[str, _Task] = {}
+        self._assessments: dict[str, Assessment] = {}
+        self._positions: dict[SourceKey, Any] = {}
+        self._ended: list[Alert] = []
+        self._evaluated, self._evaluation_seconds = now, 0.0
+        self._paused: str | None = None
+        for name in task_names(state.database):
+            self._ended += [one for one in alert_log.read(state.shelf(name)) if one.ended]
+        self.configure(config, now)
+        state.sweep()
+
+    def check(self, config: Config) -> dict[str, settings.Settings]:
+        """Raise InputError if the config does not fit what is stored."""
+        return {
+            name: settings.settings_of(task, self.state.shelf(name))
+            for name, task in config.tasks.items()
+        }
+
+    def configure(self, config: Config, now: int) -> None:
+        """Switch to a config. Commit first: a task that it drops loses what it has buffered."""
+        tasks = {}
+        for name, recorded in self.check(config).items():
+            if known := self._tasks.get(name):
+                shelf, intake, book = known.shelf, known.intake, known.assessor.book
+            else:
+                shelf = self.state.shelf(name)
+                shelf.save(settings.KIND, recorded)
+                book = Book(shelf, Catalog(shelf), recorded.pane, recorded.negative)
+                intake = Intake(self.state, shelf, recorded, book)
+            task = config.tasks[name]
+            judge = Assessor(shelf, task, config.http.url, recorded, book, intake.progress)
+            tasks[name] = _Task(shelf, intake, judge, Portraitist(judge), _series_limit(judge))
+        self.config, self._tasks, self._assessments = config, tasks, {}
+        for name in set(task_names(self.state.database)) - set(tasks):
+            self._end_alerts(self.state.shelf(name), now)
+        self.state.commit()
+
+    @property
+    def buffered(self) -> int:
+        return sum(task.intake.buffered for task in self._tasks.values())
+
+    def ingest(self, delivery: Delivery, now: int) -> None:
+        task = self._tasks[delivery.source.task]
+        task.intake.take(delivery, task.series_limit, now)
+
+    def positions(self) -> dict[SourceKey, Any]:
+        """Where each source's reader left off at the last commit."""
+        stored = {
+            key: self._tasks[key.task].shelf.read(self._kind(key)) for key in self.config.sources
+        }
+        return {key: msgspec.json.decode(data) for key, data in stored.items() if data}
+
+    def commit(self, positions: Mapping[SourceKey, Any] | None = None) -> None:
+        """Join what is buffered, and make it durable together with the positions just after it."""
+        self._flush()
+        for key, position in (positions or {}).items():
+            if position is not self._positions.get(key):
+                self._tasks[key.task].shelf.save(self._kind(key), position)
+                self._positions[key] = position
+        self.state.commit()
+
+    def tidy(self) -> bool:
+        """Do one slice of the join stores' upkeep. False if there was none to do."""
+        busy = False
+        for task in self._tasks.values():
+            frontier, horizon = task.assessor.memory.clock.frontier, task.assessor.settings.horizon
+            busy |= task.intake.store.tidy(NO_FRONTIER if frontier is None else frontier - horizon)
+        return busy
+
+    def label_times(self, now: int) -> dict[str, int]:
+        """What each clock may move to, once the task's sources are read to their present ends."""
+        self._flush()
+        noted = {name: task.assessor.label_time(now) for name, task in self._tasks.items()}
+        return {name: time for name, time in noted.items() if time is not None}
+
+    def evaluate(
+        self,
+        now: int,
+        reached: Mapping[str, int],
+        health: Sequence[SourceHealth] = (),
+        paused: str | None = None,
+        pause: Pause = lambda: None,
+    ) -> list[Alert]:
+        """Returns the alerts that started or ended. Commit before telling anyone of them."""
+        began, changed = time.perf_counter(), []
+        self._flush()
+        for name, task in self._tasks.items():
+            own = [one for one in health if one.source.task == name]
+            assessment = task.assessor.assess(now, reached.get(name), own, paused, pause)
+            self._assessments[name] = assessment
+            task.series_limit = _series_limit(task.assessor)
+            for alert in assessment.verdict.changed:
+                alert_log.record(task.shelf, alert)
+                changed.append(alert)
+            if assessment.verdict.changed:
+                alert_log.forget_old(task.shelf, assessment.verdict.firing, now)
+        self._ended = [one for one in self._ended + changed if one.ended and one.ended > now - DAY]
+        self._evaluated, self._paused = now, paused
+        self._evaluation_seconds = time.perf_counter() - began
+        return changed
+
+    @property
+    def assessments(self) -> Mapping[str, Assessment]:
+        """Of the last evaluation. Their statistics hold only until the next events are joined."""
+        return self._assessments
+
+    @property
+    def recently_ended(self) -> list[Alert]:
+        return self._ended
+
+    def snapshot(self) -> Snapshot:
+        """The last evaluation in full. Take it before any further event is joined."""
+        began, disk = time.perf_counter(), self.state.disk()
+        tasks = {
+            name: task.portraitist.snapshot(self._assessments[name])
+            for name, task in self._tasks.items()
+        }
+        return Snapshot(
+            evaluated=self._evaluated,
+            evaluation_seconds=self._evaluation_seconds + time.perf_counter() - began,
+            tasks=tasks,
+            state_bytes=disk.used,
+            stored_events=sum(task.intake.store.stored for task in self._tasks.values()),
+            disk_free_bytes=disk.free,
+            disk_size_bytes=disk.size,
+            paused=self._paused,
+        )
+
+    def _flush(self) -> None:
+        for task in self._tasks.values():
+            task.intake.flush(task.assessor.task, task.assessor.memory.clock.frontier)
+
+    def _kind(self, key: SourceKey) -> str:
+        return f"position {key.stream} {self.config.sources[key].kind} {key.name}"
+
+    def _end_alerts(self, shelf: Shelf, now: int) -> None:
+        """A task that the config has dropped keeps its state, but not its alerts."""
+        shelf.delete(assessor.JUDGE)
+        for alert in alert_log.read(shelf):
+            if alert.ended is None:
+                self._ended.append(alert.resolved(now, "task removed"))
+                alert_log.record(shelf, self._ended[-1])
+
+
+def _series_limit(judge: Assessor) -> int:
+    """A retired series makes room for a new one."""
+    return judge.task.max_series + int(judge.retired().sum())

@@ -1,0 +1,83 @@
+"""Read a state's past. It takes no lock and writes nothing, so a daemon may be running."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from monitor.alerts.alert import Alert
+from monitor.engine import alert_log, assessor, settings, trend
+from monitor.engine.snapshot import Trend
+from monitor.events import Series
+from monitor.join.catalog import Catalog
+from monitor.state.entries import Shelf, open_database, storage_faults, task_names
+from monitor.sums.fold import Folder
+from monitor.sums.panes import PaneStore
+from monitor.sums.sparse import SparseSums
+
+
+class Pane(NamedTuple):
+    """A pane, or a span of old ones."""
+
+    start: int
+    end: int
+    settled: bool
+    excluded: bool
+    sums: SparseSums
+
+
+class History:
+    def __init__(self, state_dir: Path) -> None:
+        self._path = state_dir
+        open_database(state_dir).close()
+
+    def tasks(self) -> list[str]:
+        with self._reading() as database:
+            return _tasks(database)
+
+    def series(self, task: str) -> list[Series]:
+        with self._reading() as database:
+            return Catalog(Shelf(database, task)).series
+
+    def trend(self, task: str, series: Series) -> Trend:
+        with self._reading() as database:
+            shelf = Shelf(database, task)
+            known = Catalog(shelf).series
+            index = known.index(series) if series in known else len(known)
+            return trend.read(shelf, index, _memory(shelf).trend_window)
+
+    def alerts(self) -> list[Alert]:
+        """Firing and ended, oldest first."""
+        with self._reading() as database:
+            logs = [alert_log.read(Shelf(database, task)) for task in _tasks(database)]
+        return sorted((alert for log in logs for alert in log), key=lambda alert: alert.started)
+
+    def panes(self, task: str, start: int | None = None, end: int | None = None) -> Iterator[Pane]:
+        """Those that overlap the stretch, oldest first, all as of one commit."""
+        with self._reading() as database:
+            shelf = Shelf(database, task)
+            recorded = shelf.load(settings.KIND, settings.Settings)
+            if recorded is None:
+                return
+            store = PaneStore(shelf, recorded.pane, Folder(Catalog(shelf), recorded.negative))
+            coverage = _memory(shelf).coverage
+            starts, ends = store.bounds()
+            columns = (starts, ends, coverage.settled(ends), coverage.excluded(starts, ends))
+            for first, last, settled, excluded in zip(*(x.tolist() for x in columns), strict=True):
+                if (start is None or last > start) and (end is None or first < end):
+                    yield Pane(first, last, settled, excluded, store.load(first))
+
+    @contextmanager
+    def _reading(self) -> Iterator[sqlite3.Connection]:
+        with storage_faults(self._path), closing(open_database(self._path)) as database:
+            database.execute("BEGIN")
+            yield database
+
+
+def _tasks(database: sqlite3.Connection) -> list[str]:
+    return [task for task in task_names(database) if Shelf(database, task).read(settings.KIND)]
+
+
+def _memory(shelf: Shelf) -> assessor.Memory:
+    return shelf.load(assessor.KIND, assessor.Memory) or assessor.Memory()

@@ -1,0 +1,103 @@
+"""Gather a task's deliveries into a batch, join it, and give each event its one outcome."""
+
+import numpy as np
+
+from monitor.arrays import Ints, Mask
+from monitor.config.task import Task
+from monitor.engine import progress
+from monitor.engine.settings import Settings
+from monitor.events import Delivery, Events
+from monitor.factorize import factorize
+from monitor.join import rows
+from monitor.join.catalog import REFUSED
+from monitor.join.resolve import ACCEPTED, CROWDED, DUPLICATE, EXPIRED, NO_FRONTIER, Rule
+from monitor.join.store import JoinStore
+from monitor.state.directory import State
+from monitor.state.entries import Shelf
+from monitor.sums.book import Book
+from monitor.sums.routing import route
+from monitor.times import HOUR
+
+FUTURE_TIME, TOO_MANY_SERIES, CROWDED_ID = "future_time", "too_many_series", "crowded_id"
+MOST_AHEAD = HOUR
+_OUTCOMES = {ACCEPTED: "accepted", DUPLICATE: "duplicate", EXPIRED: "expired"}
+
+
+class Intake:
+    def __init__(self, state: State, shelf: Shelf, settings: Settings, book: Book) -> None:
+        self.store = JoinStore(state, shelf)
+        self.progress = shelf.load(progress.KIND, progress.Progress) or progress.Progress()
+        self.buffered = 0
+        self._shelf, self._settings, self._book = shelf, settings, book
+        self._batch: list[tuple[Delivery, Events, Ints | None, int]] = []
+
+    def take(self, delivery: Delivery, series_limit: int, now: int) -> None:
+        decoded, stream = delivery.decoded, delivery.source.stream
+        self.progress.count(stream, "skipped", decoded.skipped.total())
+        for reason, offsets in decoded.rejected.items():
+            self.progress.reject(delivery, reason, offsets)
+        events, cells = decoded.events, None
+        events = self._refuse(delivery, events, events.times > now + MOST_AHEAD, FUTURE_TIME)
+        if stream == "predictions" and len(events):
+            cells, overflow = self._book.catalog.cells_of(events, series_limit)
+            if overflow:
+                self.progress.series_overflow += overflow
+                events = self._refuse(delivery, events, cells == REFUSED, TOO_MANY_SERIES)
+                cells = cells[cells != REFUSED]
+        self._batch.append((delivery, events, cells, now))
+        self.buffered += len(events)
+
+    def flush(self, task: Task, frontier: int | None) -> None:
+        """Join the batch and write what follows from it, for the next commit."""
+        if not self._batch:
+            return
+        outcomes = self._join(frontier) if self.buffered else np.empty(0, np.uint8)
+        topics = {(stream, source.name) for stream, source in task.sources if source.topic}
+        first = 0
+        for delivery, events, _, now in self._batch:
+            key, own = delivery.source, outcomes[first : first + len(events)]
+            first += len(events)
+            for code, outcome in _OUTCOMES.items():
+                self.progress.count(key.stream, outcome, int(np.count_nonzero(own == code)))
+            times = events.times
+            if own.any():
+                self.progress.reject(delivery, CROWDED_ID, events.offsets[own == CROWDED])
+                times = times[own <= DUPLICATE]
+            self.progress.advance(delivery, times, (key.stream, key.name) in topics, now)
+            if key.stream == "labels" and len(task.labels) > 1:
+                self._count_labels(key.name, events.times[own == ACCEPTED])
+        self._batch, self.buffered = [], 0
+        self._book.catalog.save()
+        self._shelf.save(progress.KIND, self.progress)
+
+    def _refuse(self, delivery: Delivery, events: Events, faulty: Mask, reason: str) -> Events:
+        if not faulty.any():
+            return events
+        self.progress.reject(delivery, reason, events.offsets[faulty])
+        return events.select(~faulty)
+
+    def _join(self, frontier: int | None) -> np.ndarray:
+        batch, first = np.empty((self.buffered, rows.WORDS), np.int64), 0
+        for _, events, cells, _ in self._batch:
+            rows.pack(events, cells, batch, first)
+            first += len(events)
+        settings, catalog = self._settings, self._book.catalog
+        rule = Rule(
+            settings.horizon,
+            NO_FRONTIER if frontier is None else frontier,
+            settings.negative,
+            catalog.members[:, 0].copy(),
+            catalog.ranks,
+        )
+        resolved = self.store.join(batch, rule)
+        routed = route(resolved.changes, settings.pane, catalog)
+        self._book.record(routed)
+        self.progress.conflicts += routed.conflicts
+        delays = [x for x in (self.progress.shortest_delay, routed.shortest_delay) if x is not None]
+        self.progress.shortest_delay = min(delays, default=None)
+        return resolved.outcomes
+
+    def _count_labels(self, source: str, times: Ints) -> None:
+        pane = self._settings.pane
+        codes, panes = factorize(times // pane)
+        self._book.label_counts(source).add(panes * pane, np.bincount(codes)[:, None])

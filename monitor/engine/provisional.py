@@ -1,0 +1,79 @@
+"""The only view of panes that have not settled."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from monitor.arrays import Floats, Ints
+from monitor.engine.coverage import Coverage
+from monitor.feed.early import early_observed_expected_ratio
+from monitor.stats.ratio import ratio
+from monitor.stats.sums import TRAFFIC
+from monitor.sums.book import Book, Pause
+from monitor.sums.routing import NEVER
+from monitor.sums.sparse import Table
+
+NAMES = ("provisional_predictions", "provisional_mean_prediction", "early_observed_expected_ratio")
+
+
+class Unsettled:
+    """Reads nothing until asked, since only snapshots and the odd rule need it."""
+
+    def __init__(
+        self,
+        book: Book,
+        coverage: Coverage,
+        clock: int | None,
+        week: Table,
+        settle_after: int,
+        pause: Pause,
+    ) -> None:
+        self._book, self._coverage, self._clock = book, coverage, clock
+        self._week, self._settle_after, self._pause = week, settle_after, pause
+
+    @cached_property
+    def _panes(self) -> tuple[Ints, Floats]:
+        since = self._coverage.settled_until
+        return self._book.unsettled(NEVER if since is None else since, self._pause)
+
+    def over(self, length: int) -> dict[str, Floats]:
+        starts, totals = self._panes
+        ends = starts + self._book.pane
+        clock = NEVER if self._clock is None else self._clock
+        newest = max(int(ends.max(initial=NEVER)), clock)
+        predictions, predicted, _ = totals[np.searchsorted(starts, newest - length) :].sum(axis=0).T
+        closed = (ends <= clock) & (ends > clock - length) & ~self._coverage.excluded(starts, ends)
+        settled = self._week.series_rows[:, TRAFFIC]
+        early = early_observed_expected_ratio(
+            totals[closed, :, 2].sum(axis=0),
+            totals[closed, :, 1],
+            clock - ends[closed],
+            settled[:, 1],
+            settled[:, 4],
+            self._week.delays(),
+            self._settle_after,
+        )
+        return dict(zip(NAMES, (predictions, ratio(predicted, predictions), early), strict=True))
+
+
+class Provisional(Mapping[str, Floats]):
+    """The statistics of one window's length of the newest panes."""
+
+    def __init__(self, unsettled: Unsettled, length: int) -> None:
+        self._unsettled, self._length = unsettled, length
+
+    @cached_property
+    def _values(self) -> dict[str, Floats]:
+        return self._unsettled.over(self._length)
+
+    def __getitem__(self, name: str) -> Floats:
+        if name not in NAMES:
+            raise KeyError(name)
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(NAMES)
+
+    def __len__(self) -> int:
+        return len(NAMES)

@@ -1,0 +1,215 @@
+"""A run: an immutable, memory-mapped file of events in hash order.
+
+The file is little-endian 64-bit words: two for each bucket and for one closing bucket, then five
+for each row. A bucket holds a Bloom filter of its ids, then a checksum and its first row's number.
+Each bucket and row carries its own checksum, so a lookup verifies exactly what it reads, and
+opening a run reads nothing.
+"""
+
+import mmap
+import os
+from pathlib import Path
+
+import numpy as np
+
+from monitor.arrays import Ints
+from monitor.jit import inline, kernel
+from monitor.join.resolve import Found
+from monitor.join.rows import (
+    HALF,
+    HIGH,
+    LOW,
+    META,
+    ROWS_PER_BUCKET,
+    TIME,
+    VALUE,
+    WORDS,
+    bucket_of,
+    copy_row,
+)
+from monitor.state.directory import RunFile
+from monitor.state.entries import DamageError
+
+_BUCKET_BYTES, _ROW_BYTES = 16, 8 * WORDS
+EVENT_BYTES = _ROW_BYTES + _BUCKET_BYTES // ROWS_PER_BUCKET
+_ODD = 0x2545F4914F6CDD1D
+_DAMAGED = -1
+
+
+class Run:
+    def __init__(self, path: Path, file: RunFile) -> None:
+        self.path = path
+        self.file = file
+        index_bytes = (file.buckets + 1) * _BUCKET_BYTES
+        if not path.exists() or path.stat().st_size != index_bytes + file.rows * _ROW_BYTES:
+            raise DamageError(f"{path} is missing or has the wrong size")
+        with path.open("rb") as opened:
+            words = np.frombuffer(mmap.mmap(opened.fileno(), 0, prot=mmap.PROT_READ), np.int64)
+        self._buckets = words[: index_bytes // 8].reshape(-1, 2)
+        self._rows = words[index_bytes // 8 :].reshape(-1, WORDS)
+
+    def find(self, ids: Ints, found: Found, count: int) -> tuple[Found, int]:
+        """Chain this run's rows for the ids onto the `count` found so far."""
+        done = 0
+        while True:
+            done, count = _find(self._buckets, self._rows, ids, done, *found, count)
+            if done == _DAMAGED:
+                raise self._damage()
+            if done == len(ids):
+                return found, count
+            larger = Found.nothing(0, 2 * len(found.links) + 1024)._replace(heads=found.heads)
+            larger.rows[:count], larger.links[:count] = found.rows[:count], found.links[:count]
+            found = larger
+
+    def rows_in(self, first: int, end: int, buckets: int) -> Ints:
+        """Verified rows, among them all that a run with `buckets` would hold from first to end."""
+        first = first * self.file.buckets // buckets
+        end = -(-end * self.file.buckets // buckets)
+        if not _sound(self._buckets, self._rows, first, end):
+            raise self._damage()
+        return self._rows[self._buckets[first, 1] & HALF : self._buckets[end, 1] & HALF]
+
+    def verify(self) -> None:
+        self.rows_in(0, 1, 1)
+
+    def _damage(self) -> DamageError:
+        return DamageError(f"{self.path} fails its checksums")
+
+
+class RunWriter:
+    """Writes a run, a stretch of buckets at a time."""
+
+    def __init__(self, path: Path, buckets: int) -> None:
+        self._path = path
+        self._buckets = buckets
+        self._file = path.open("xb")
+        self._written_buckets = self._written_rows = 0
+        self._oldest, self._newest = 1 << 62, -(1 << 62)
+        self._sample: list[Ints] = []
+
+    def write(self, rows: Ints, starts: Ints) -> None:
+        """Take the next buckets, as `into_buckets` gives them."""
+        index = np.empty((len(starts), 2), np.int64)
+        oldest, newest = _seal(rows, starts, self._written_buckets, self._written_rows, index)
+        self._oldest, self._newest = min(self._oldest, oldest), max(self._newest, newest)
+        self._sample.append(rows[:256, TIME].copy())
+        self._file.seek(self._written_buckets * _BUCKET_BYTES)
+        self._file.write(index.data)
+        self._file.seek((self._buckets + 1) * _BUCKET_BYTES + self._written_rows * _ROW_BYTES)
+        self._file.write(rows.data)
+        self._written_buckets += len(starts) - 1
+        self._written_rows += len(rows)
+
+    def sync(self) -> None:
+        """Sync as a long merge goes, so that the commit after it does not stall."""
+        self._file.flush()
+        os.fsync(self._file.fileno())
+
+    def finish(self) -> Run | None:
+        self._file.close()
+        if not self._written_rows:
+            self._path.unlink()
+            return None
+        # Hash order is random order, so the first rows of each stretch are a fair sample.
+        sample = np.sort(np.concatenate(self._sample))
+        times = self._oldest, int(sample[len(sample) // 4]), self._newest
+        return Run(self._path, RunFile(self._path.name, self._written_rows, self._buckets, *times))
+
+
+@inline
+def _mix(state: int, word: int) -> int:
+    state = (state ^ word) * _ODD
+    return state ^ (state >> 32 & HALF)
+
+
+@inline
+def _checked(state: int, low_half: int) -> int:
+    return _mix(state, low_half) * _ODD & ~HALF | low_half
+
+
+@inline
+def _row_word(rows: Ints, row: int) -> int:
+    """The META word that the row should have."""
+    state = _mix(_mix(_mix(_ODD, rows[row, HIGH]), rows[row, LOW]), rows[row, TIME])
+    return _checked(_mix(state, rows[row, VALUE]), rows[row, META] & HALF)
+
+
+@inline
+def _bucket_word(bucket: int, bloom: int, start: int) -> int:
+    return _checked(_mix(~bucket * _ODD, bloom), start)
+
+
+@inline
+def _bucket_sound(buckets: Ints, bucket: int) -> bool:
+    word = buckets[bucket, 1]
+    return bool(word == _bucket_word(bucket, buckets[bucket, 0], word & HALF))
+
+
+@inline
+def _bloom_bits(low: int) -> int:
+    return 1 << (low & 63) | 1 << (low >> 6 & 63) | 1 << (low >> 12 & 63) | 1 << (low >> 18 & 63)
+
+
+@kernel
+def _seal(
+    rows: Ints, starts: Ints, first_bucket: int, first_row: int, index: Ints
+) -> tuple[int, int]:
+    """Set the rows' checksums and fill in their buckets. Returns the oldest and newest time."""
+    oldest, newest = 1 << 62, -(1 << 62)
+    for bucket in range(len(starts)):
+        bloom = 0
+        for row in range(starts[bucket], starts[min(bucket + 1, len(starts) - 1)]):
+            bloom |= _bloom_bits(rows[row, LOW])
+            rows[row, META] = _row_word(rows, row)
+            oldest, newest = min(oldest, rows[row, TIME]), max(newest, rows[row, TIME])
+        index[bucket, 0] = bloom
+        index[bucket, 1] = _bucket_word(first_bucket + bucket, bloom, first_row + starts[bucket])
+    return oldest, newest
+
+
+@kernel
+def _sound(buckets: Ints, rows: Ints, first: int, end: int) -> bool:
+    sound = True
+    for bucket in range(first, end + 1):
+        sound &= _bucket_sound(buckets, bucket)
+    if sound:
+        for row in range(buckets[first, 1] & HALF, min(buckets[end, 1] & HALF, len(rows))):
+            sound &= rows[row, META] == _row_word(rows, row)
+    return sound
+
+
+@kernel
+def _find(
+    buckets: Ints,
+    rows: Ints,
+    ids: Ints,
+    first: int,
+    out: Ints,
+    heads: Ints,
+    links: Ints,
+    count: int,
+) -> tuple[int, int]:
+    """Returns the first id not looked up (when `out` is full) and the new count."""
+    # Filters first and without branches, so that the cache misses of many ids overlap.
+    passed = np.empty(len(ids) + 1, np.int64)
+    candidates, sound = 0, True
+    for id_ in range(first, len(ids)):
+        bucket, bits = bucket_of(ids[id_, HIGH], len(buckets) - 1), _bloom_bits(ids[id_, LOW])
+        sound &= _bucket_sound(buckets, bucket)
+        passed[candidates] = id_
+        candidates += buckets[bucket, 0] & bits == bits
+    for candidate in range(candidates):
+        id_ = passed[candidate]
+        bucket = bucket_of(ids[id_, HIGH], len(buckets) - 1)
+        if not sound & _bucket_sound(buckets, bucket + 1):
+            return _DAMAGED, count
+        start, end = buckets[bucket, 1] & HALF, min(buckets[bucket + 1, 1] & HALF, len(rows))
+        if count + end - start > len(out):
+            return id_, count
+        for row in range(start, end):
+            sound &= rows[row, META] == _row_word(rows, row)
+            if rows[row, LOW] == ids[id_, LOW] and rows[row, HIGH] == ids[id_, HIGH]:
+                copy_row(rows, row, out, count)
+                links[count], heads[id_] = heads[id_], count
+                count += 1
+    return len(ids) if sound else _DAMAGED, count

@@ -1,0 +1,134 @@
+"""Each pane's sums on disk, as a list of chunks that a commit only appends to.
+
+A chunk holds records, folded sums or both, whichever is smaller: a few rows spread over many
+series are cheaper as they came, and many rows as sums. Its bytes are little-endian: three 64-bit
+lengths, then the records, the values, the ranges and the 32-bit keys.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from monitor.arrays import Ints
+from monitor.state.entries import Entry, Shelf
+from monitor.stats.sums import WIDTH
+from monitor.sums.fold import NO_RECORDS, Folder
+from monitor.sums.sparse import NO_SUMS, SparseSums
+
+_CHUNK, _SPAN = "sums", "span"
+_MOST_CHUNKS = 16
+
+
+class PaneStore:
+    """Old panes are rolled up into longer spans, which otherwise behave as panes do."""
+
+    def __init__(self, shelf: Shelf, pane: int, folder: Folder) -> None:
+        self._shelf, self._pane, self._folder = shelf, pane, folder
+        self._chunk_sizes: dict[int, list[int]] = {}
+        for start, _, size in shelf.sizes(_CHUNK):
+            self._chunk_sizes.setdefault(start, []).append(size)
+        self._span_ends = {entry.major: entry.minor for entry in shelf.scan(_SPAN)}
+        self._starts = np.array(list(self._chunk_sizes), np.int64)
+        self._ends = self._starts + pane
+        self._ends[np.searchsorted(self._starts, list(self._span_ends))] = list(
+            self._span_ends.values()
+        )
+        self._unlisted: list[int] = []
+        self._last_loaded: tuple[int, SparseSums] | None = None
+
+    def bounds(self) -> tuple[Ints, Ints]:
+        """The start and end of every pane that has sums, oldest first."""
+        if self._unlisted:
+            new = np.sort(self._unlisted)
+            places = np.searchsorted(self._starts, new)
+            self._starts = np.insert(self._starts, places, new)
+            self._ends = np.insert(self._ends, places, new + self._pane)
+            self._unlisted = []
+        return self._starts, self._ends
+
+    def add(self, start: int, records: Ints, sums: SparseSums = NO_SUMS) -> SparseSums:
+        """Store a change to a pane, and return it folded."""
+        if start not in self._chunk_sizes:
+            self._chunk_sizes[start] = []
+            self._unlisted.append(start)
+        if self._last_loaded and self._last_loaded[0] == start:
+            self._last_loaded = None
+        folded = self._folder.fold(records, sums)
+        self._append(start, _smaller(records, sums, folded))
+        if len(self._chunk_sizes[start]) > _MOST_CHUNKS:
+            self._compact(start)
+        return folded
+
+    def load(self, start: int) -> SparseSums:
+        if not self._last_loaded or self._last_loaded[0] != start:
+            self._last_loaded = start, self._total(start, start)
+        return self._last_loaded[1]
+
+    def roll_up(self, first: int, last: int) -> None:
+        """Make one span of the panes that start from `first` to `last`."""
+        starts, ends = self.bounds()
+        low, high = np.searchsorted(starts, (first, last))
+        total = NO_SUMS
+        for start in starts[low : high + 1].tolist():
+            total = self._folder.fold(NO_RECORDS, SparseSums.joined([total, self.load(start)]))
+            del self._chunk_sizes[start]
+            self._span_ends.pop(start, None)
+        for kind in (_CHUNK, _SPAN):
+            self._shelf.delete(kind, first, last)
+        self._chunk_sizes[first], self._span_ends[first] = [], int(ends[high])
+        self._append(first, _encode(NO_RECORDS, total))
+        self._shelf.put(_SPAN, first, int(ends[high]), b"")
+        self._starts = np.delete(starts, slice(low + 1, high + 1))
+        self._ends = np.delete(ends, slice(low, high))
+        self._last_loaded = None
+
+    def _total(self, first: int, last: int) -> SparseSums:
+        chunks = _decode(self._shelf.scan(_CHUNK, first, last))
+        return self._folder.fold(*chunks).without_empty_slots()
+
+    def _append(self, start: int, data: bytes) -> None:
+        sizes = self._chunk_sizes[start]
+        self._shelf.put(_CHUNK, start, len(sizes), data)
+        sizes.append(len(data))
+
+    def _compact(self, start: int) -> None:
+        """Merge the newest chunks, sparing any that outweighs all those after it."""
+        sizes = self._chunk_sizes[start]
+        first = next(
+            (index for index in range(_MOST_CHUNKS - 1) if sizes[index] <= sum(sizes[index + 1 :])),
+            _MOST_CHUNKS - 1,
+        )
+        records, sums = _decode(self._shelf.scan(_CHUNK, start, start, (first, len(sizes))))
+        sums = self._folder.fold(NO_RECORDS, sums)
+        data = _smaller(records, sums, self._folder.fold(records, sums))
+        self._shelf.delete(_CHUNK, start, start, least_minor=first)
+        del sizes[first:]
+        self._append(start, data)
+
+
+def _smaller(records: Ints, sums: SparseSums, folded: SparseSums) -> bytes:
+    if records.nbytes + sums.nbytes < folded.nbytes:
+        return _encode(records, sums)
+    return _encode(NO_RECORDS, folded)
+
+
+def _encode(records: Ints, sums: SparseSums) -> bytes:
+    lengths = np.array([len(records), len(sums.keys), len(sums.ranges)])
+    arrays = (lengths, records, sums.values, sums.ranges, sums.keys.astype(np.int32))
+    return b"".join(array.data for array in arrays)
+
+
+def _decode(entries: Iterable[Entry]) -> tuple[Ints, SparseSums]:
+    records, sums = [NO_RECORDS], []
+    for entry in entries:
+        rows, keys, series = np.frombuffer(entry.data, np.int64, 3).tolist()
+        offset = 24
+        if rows:
+            records.append(np.ndarray((rows, 2), np.int64, entry.data, offset))
+            offset += records[-1].nbytes
+        if keys:
+            values: np.ndarray = np.ndarray((keys, WIDTH), float, entry.data, offset)
+            ranges: np.ndarray = np.ndarray((series, 3), float, entry.data, offset + values.nbytes)
+            offset += values.nbytes + ranges.nbytes
+            sums.append(SparseSums(np.ndarray(keys, np.int32, entry.data, offset), values, ranges))
+    return np.concatenate(records), SparseSums.joined(sums)

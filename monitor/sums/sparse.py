@@ -1,0 +1,168 @@
+"""Sums as a list of occupied slots, and the dense table that they are added into.
+
+A table has `EXTRA_ROWS` rows for the task as a whole and then one row per series, each laid out as
+`stats.sums` describes. A key is a slot's position in the flattened table. The extra rows hold
+label delays (a count per histogram bucket) and, for each pair of models, n, Σe and Σe² per group.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.arrays import Floats, Ints
+from monitor.jit import kernel
+from monitor.stats.grid import BINS, EDGES
+from monitor.stats.sums import NO_GROUP, SLOTS, TRAFFIC, WIDTH, Sums
+from monitor.sums.delays import DELAY_BUCKETS, Delays
+
+EXTRA_ROWS = 64
+FIRST_PAIR_KEY = SLOTS
+PAIR_SLOTS = NO_GROUP + 1
+FIRST_SERIES_KEY = EXTRA_ROWS * SLOTS
+
+
+@dataclass(frozen=True, slots=True)
+class SparseSums:
+    """Sums, or a change to them. A key or a series may be listed more than once."""
+
+    keys: Ints
+    values: Floats
+    """Shape (keys, WIDTH)."""
+    ranges: Floats
+    """Shape (n, 3): a series, and the least and greatest probability that it was given."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["SparseSums"]) -> "SparseSums":
+        """The sum of the parts."""
+        return cls(
+            np.concatenate([np.empty(0, np.int64), *(part.keys for part in parts)]),
+            np.concatenate([np.empty((0, WIDTH)), *(part.values for part in parts)]),
+            np.concatenate([np.empty((0, 3)), *(part.ranges for part in parts)]),
+        )
+
+    @property
+    def nbytes(self) -> int:
+        return self.keys.nbytes + self.values.nbytes + self.ranges.nbytes
+
+    def without_empty_slots(self) -> "SparseSums":
+        occupied = self.values[:, 0] != 0
+        if occupied.all():
+            return self
+        return SparseSums(self.keys[occupied], self.values[occupied], self.ranges)
+
+    def occupied(self) -> Ints:
+        """The series that have any prediction."""
+        return np.unique(self.traffic()[0])
+
+    def traffic(self) -> tuple[Ints, Floats]:
+        """The series that are listed, and the `TRAFFIC` slot of each."""
+        listed = np.flatnonzero((self.keys % SLOTS == TRAFFIC) & (self.keys >= FIRST_SERIES_KEY))
+        return self.keys[listed] // SLOTS - EXTRA_ROWS, self.values[listed]
+
+    def of(self, series: Sequence[int] | Ints) -> Sums:
+        """Dense sums of the given series, in the given order."""
+        wanted, order = np.unique(np.asarray(series, np.int64), return_inverse=True)
+        sums = Sums.empty(len(wanted))
+        rows = self.keys // SLOTS - EXTRA_ROWS
+        listed = np.flatnonzero(np.isin(rows, wanted))
+        keys = np.searchsorted(wanted, rows[listed]) * SLOTS + self.keys[listed] % SLOTS
+        add_slots(sums.table.reshape(-1, WIDTH), keys, self.values[listed], 1.0)
+        ranges = self.ranges[np.isin(self.ranges[:, 0], wanted)]
+        ranges[:, 0] = np.searchsorted(wanted, ranges[:, 0])
+        widen_all(sums.extremes, ranges)
+        return Sums(sums.table[order], within_bins(sums.table, sums.extremes)[order])
+
+
+NO_SUMS = SparseSums.joined([])
+
+
+class Table:
+    """Dense sums of a growing number of series."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.rows = np.zeros((EXTRA_ROWS, SLOTS, WIDTH))
+        self.extremes = np.empty((0, 2))
+
+    @property
+    def slots(self) -> Floats:
+        return self.rows.reshape(-1, WIDTH)
+
+    @property
+    def series_rows(self) -> Floats:
+        return self.rows[EXTRA_ROWS : EXTRA_ROWS + self.count]
+
+    def grow(self, count: int) -> None:
+        if count > len(self.extremes):
+            room = count + count // 8
+            rows = np.zeros((EXTRA_ROWS + room, SLOTS, WIDTH))
+            # Slots that were never written take no memory, so they are not copied either.
+            add_slots(rows.reshape(-1, WIDTH), *occupied_slots(self.slots), 1.0)
+            fresh = np.tile([np.inf, -np.inf], (room - len(self.extremes), 1))
+            self.rows, self.extremes = rows, np.concatenate([self.extremes, fresh])
+        self.count = max(self.count, count)
+
+    def forget_extremes(self) -> None:
+        self.extremes[:] = np.inf, -np.inf
+
+    def sums(self) -> Sums:
+        """A view, which changes with the table."""
+        return Sums(self.series_rows, within_bins(self.series_rows, self.extremes))
+
+    def sparse(self) -> SparseSums:
+        ranges = np.column_stack([np.arange(self.count), self.extremes[: self.count]])
+        return SparseSums(*occupied_slots(self.slots), ranges)
+
+    def delays(self) -> Delays:
+        counts = self.slots[: 4 * DELAY_BUCKETS, 0].reshape(2, 2, DELAY_BUCKETS)
+        return Delays(*np.maximum(counts, 0))
+
+    def pair(self, number: int) -> Floats:
+        first = FIRST_PAIR_KEY + number * PAIR_SLOTS
+        return self.slots[first : first + PAIR_SLOTS, :3].copy()
+
+
+@kernel
+def add_slots(slots: Floats, keys: Ints, values: Floats, weight: float) -> None:
+    """Each key must be listed once. A slot left with no rows is zeroed, rounding and all."""
+    for index in range(len(keys)):
+        key = keys[index]
+        emptied = slots[key, 0] + weight * values[index, 0] == 0
+        for column in range(WIDTH):
+            total = slots[key, column] + weight * values[index, column]
+            slots[key, column] = 0.0 if emptied else total
+
+
+@kernel
+def widen_all(extremes: Floats, ranges: Floats) -> None:
+    for index in range(len(ranges)):
+        series = int(ranges[index, 0])
+        extremes[series, 0] = min(extremes[series, 0], ranges[index, 1])
+        extremes[series, 1] = max(extremes[series, 1], ranges[index, 2])
+
+
+def occupied_slots(slots: Floats) -> tuple[Ints, Floats]:
+    keys = np.flatnonzero(slots[:, 0] != 0)
+    return keys, slots.take(keys, axis=0)
+
+
+@kernel
+def within_bins(table: Floats, extremes: Floats) -> Floats:
+    """The extremes, corrected where the row that set one has since been taken out.
+
+    A least or greatest value cannot be subtracted, but the outermost occupied bin bounds it.
+    """
+    result = extremes[: len(table)].copy()
+    for series in range(len(table)):
+        for side in range(2):
+            if not np.isfinite(result[series, side]):
+                continue
+            for step in range(BINS):
+                bin_ = BINS - 1 - step if side else step
+                if table[series, bin_, 0] > 0:
+                    p, lower = result[series, side], EDGES[bin_] if bin_ else -1.0
+                    if not lower < p <= EDGES[bin_ + 1]:
+                        result[series, side] = table[series, bin_, 2] / table[series, bin_, 0]
+                    break
+    return result
