@@ -238,7 +238,11 @@ def test_mutual_tls_works_and_an_unknown_certificate_is_refused(tmp_path, pusher
     context.verify_mode = ssl.CERT_REQUIRED
     own = {"cert_file": cert, "key_file": key}
     with Scripted(context) as server, capture_logs() as logs:
-        pusher_to(server.url, tls=own).publish([alert_for("untrusted")], [])
+        wary = pusher_to(server.url, tls=own)
+        trusting = pusher_to(server.url, tls={"ca_file": cert, **own})
+        wary.publish([alert_for("untrusted")], [])
         assert "certificate verify failed" in wait_until(lambda: logs, 30)[0]["cause"]
-        pusher_to(server.url, tls={"ca_file": cert, **own}).publish([alert_for("trusted")], [])
+        trusting.publish([alert_for("trusted")], [])
         assert set(wait_until(server.models, 30)) == {"trusted"}
+        wary.close()
+        trusting.close()

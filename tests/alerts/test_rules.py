@@ -98,7 +98,7 @@ def test_amending_a_condition(when, expected):
         ("{A: {when: {slope: {above: 1.2, below: 0.8}}}}", "write two rules"),
         ("{A: {when: {abs_z: {above: 3, clear: 4}}}}", "`clear` must be at most `above`"),
         ("{A: {when: {slope: {below: 0.8, clear: 0.7}}}}", "`clear` must be at least `below`"),
-        ("{A: {when: {abs_z: {above: .nan}}}}", "finite"),
+        ("{A: {when: {abs_z: {above: .nan}}}}", "number"),
         (
             "{CalibrationZ: {when: {guarded_z: {clear: 6}}}}",
             "CalibrationZ: `clear` must be at most",
