@@ -43,6 +43,8 @@ class StatisticsOptions(Strict):
                     "equal-width `bins` must divide 100 (such as 5, 10 or 20) to be exact"
                 )
             raise ValueError(f"`bins` must be edges at which sums are kept: {fault}; use either")
+        if 0 in self.thresholds:
+            raise ValueError("`thresholds` must be above 0; the least is 0.000001")
         if self.thresholds and (fault := _off_grid(list(self.thresholds))):
             raise ValueError(
                 f"`thresholds` must be edges at which sums are kept: {fault}; use either"

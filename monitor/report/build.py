@@ -8,7 +8,15 @@ import numpy as np
 
 from monitor.errors import InputError
 from monitor.report.periods import Calendar
-from monitor.report.result import Comparison, ModelReport, Period, Report, Result, RowCounts
+from monitor.report.result import (
+    MOST_RESULTS,
+    Comparison,
+    ModelReport,
+    Period,
+    Report,
+    Result,
+    RowCounts,
+)
 from monitor.report.rows import Rows, shared_rows
 from monitor.report.summing import plain_sums, summed
 from monitor.stats.bootstrap import cluster_intervals
@@ -19,7 +27,6 @@ from monitor.stats.reading import reading
 from monitor.stats.statistics import Statistics
 from monitor.stats.sums import NO_GROUP
 
-MOST_RESULTS = 2_000
 _MODEL_GROUPS = 100_000
 _SPLIT_GROUPS = 4_096
 

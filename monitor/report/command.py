@@ -13,7 +13,7 @@ from monitor.stats.options import Choices
 _VALUE_SETTINGS = ("probability_scale", "date_order", "time_unit", "time_format", "time_zone")
 
 
-def report_output(file: str, given: Mapping[str, Any], warn: Warn) -> str:
+def report_output(file: str, given: Mapping[str, Any], warn: Warn) -> str | bytes:
     request = Request(
         Choices(given["binning"], given["bins"], given["threshold"]),
         period=given["period"] or ("auto" if given["time"] else None),
@@ -27,7 +27,7 @@ def report_output(file: str, given: Mapping[str, Any], warn: Warn) -> str:
     if given["format"] == "html":
         from monitor.report.html import report_html
 
-        return report_html(report)
+        return report_html(report).encode()  # The page declares UTF-8, whatever the locale.
     return str(report)
 
 

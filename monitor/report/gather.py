@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from monitor.arrays import Bytes, Ints
 from monitor.errors import InputError
 from monitor.events import Decoded, Events, Names
-from monitor.report.result import RowCounts
+from monitor.report.result import MOST_RESULTS, RowCounts
 from monitor.report.rows import Rows
 from monitor.sources.files.event_file import MAX_REJECTED_SHARE
 
@@ -34,7 +34,12 @@ class Columns:
             if names is not None:
                 known = self._codes[field]
                 codes = [*(known.setdefault(value, len(known)) for value in names.values), -1]
-                lookup = np.array(codes, np.int16 if len(known) < 2**15 - 1 else np.int32)
+                if len(known) > MOST_RESULTS:
+                    raise InputError(
+                        f"{f'the segment `{field}`' if field else 'the model column'} has over "
+                        f"{MOST_RESULTS:,} values, the most results that a report holds"
+                    )
+                lookup = np.array(codes, np.int16)
                 self._parts["names", field].append(lookup[names.codes[chosen]])
 
     def pop(self, name: object) -> Any:

@@ -9,6 +9,9 @@ from monitor.stats.comparison import BrierChange, PairedTest, Recalibration
 from monitor.stats.reading import Reading
 from monitor.stats.sums import Sums
 
+MOST_RESULTS = 2_000
+"""Of models, segments and periods together."""
+
 
 @dataclass(frozen=True, slots=True)
 class RowCounts:

@@ -47,8 +47,8 @@ class Rows:
         if greatest >= 0 and codes.min() == greatest:
             yield greatest, self
             return
-        # NumPy sorts 16-bit keys in linear time.
-        order = np.argsort(codes.astype(np.int16) if greatest < 2**15 else codes, kind="stable")
+        # Limits on names and periods keep codes within 16 bits, which NumPy sorts in linear time.
+        order = np.argsort(codes.astype(np.int16, copy=False), kind="stable")
         starts = np.searchsorted(codes, np.arange(greatest + 2, dtype=codes.dtype), sorter=order)
         for code in np.flatnonzero(np.diff(starts)):
             yield int(code), self.take(order[starts[code] : starts[code + 1]])

@@ -1,4 +1,6 @@
 import doctest
+import json
+import re
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
@@ -12,6 +14,7 @@ from sklearn.isotonic import IsotonicRegression
 
 from monitor import evaluate
 from monitor.report import notebook, text
+from monitor.report.html import report_html
 from monitor.stats import comparison
 from monitor.stats.names import QUESTIONS
 from tests.support.forecasts import simulated
@@ -129,6 +132,26 @@ def test_equal_count_bins_are_exact_on_many_rows():
 def test_bad_input_names_its_cause(arguments, options, message):
     with pytest.raises(ValueError, match=message):
         evaluate(*arguments, **options)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("seed", range(30))
+def test_any_few_rows_give_a_report_in_every_form(seed):
+    generator = np.random.default_rng(seed)
+    count = generator.choice([1, 2, 5, 40])
+    values = generator.choice([0, 1, 0.5, 0.2, 0.9, 1e-300, 1e-9, 1 - 1e-16], 1 + seed % 4)
+    report = evaluate(
+        dict(zip("ab", generator.choice(values, (2, count)), strict=True)),
+        generator.random(count) < generator.choice([0, 0.5, 1]),
+        cluster=generator.integers(1 + seed, size=count) if seed % 3 else None,
+        segments={"side": generator.integers(2, size=count)},
+        time=1_800_000_000 + generator.integers(2, size=count) * 86_400,
+        binning=generator.choice(["equal_width", "equal_count", "isotonic", "distinct"]),
+        thresholds=0.5,
+    )
+    assert json.loads(json.dumps(report.to_dict(), allow_nan=False)) == report.to_dict()
+    assert not re.findall(r"\b(?:nan|inf|None)\b", str(report))
+    assert "Model" in report_html(report)
 
 
 def test_the_callers_arrays_are_left_alone():

@@ -301,9 +301,13 @@ def test_bad_input_names_its_cause(write, text, options, message):
 
 
 def test_a_split_into_thousands_is_refused(write):
-    path = write({"probability": 0.3, "label": 1, "user": range(3_000)})
-    with pytest.raises(InputError, match="3,000 segments of user"):
-        run(path, "--segment", "user")
+    users = np.arange(3_000)
+    path = write({"probability": 0.3, "label": 1, "user": users, "a": users // 2, "b": users % 900})
+    for option in ("--segment", "--model"):
+        with pytest.raises(InputError, match="has over 2,000 values"):
+            run(path, option, "user")
+    with pytest.raises(InputError, match="1,500 segments of a, 900 segments of b"):
+        run(path, "--segment", "a", "--segment", "b")
 
 
 def test_names_stay_text(write):

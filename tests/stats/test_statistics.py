@@ -170,6 +170,7 @@ def test_thresholds_count_rows_strictly_above():
         ({"bins": [0.125]}, "0.125 lies between 0.12 and 0.13"),
         ({"bins": [0.1], "binning": "isotonic"}, "cannot be isotonic as well"),
         ({"thresholds": 0.555}, "0.555 lies between 0.55 and 0.56"),
+        ({"thresholds": [0]}, "must be above 0"),
         ({"thresholds": [50]}, "from 0 to 1, and 50 does not"),
     ],
 )
