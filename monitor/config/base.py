@@ -1,5 +1,6 @@
 """The strict model and the value types that every part of the config shares."""
 
+import os
 from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated, Any
@@ -46,7 +47,7 @@ def _instant(value: Any) -> int:
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
-    return folder / path.expanduser()
+    return folder / os.path.expanduser(path)  # noqa: PTH111 - Path's own raises on ~nobody
 
 
 def listed(value: Any) -> Any:

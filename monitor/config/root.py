@@ -1,6 +1,7 @@
 """The whole configuration file."""
 
 import re
+import socket
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -37,7 +38,9 @@ class Http(Strict):
 
     @property
     def url(self) -> str:
-        return self.external_url or f"http://{self.listen}"
+        host, _, port = self.listen.rpartition(":")
+        host = socket.gethostname() if host in ("0.0.0.0", "[::]") else host
+        return self.external_url or f"http://{host}:{port}"
 
 
 class Config(Strict):

@@ -226,8 +226,11 @@ class Assessor:
     def _follow_drift(self, counted: Ints, end: int, unseen: float, pause: Pause) -> None:
         windows, series = self.windows, np.arange(len(self.book.catalog.series))
         for until in self._ends_after(self.memory.drift_until, counted, end):
-            windows.slide(counted, until, pause, windows.basis, windows.week)
             start = until - self.book.pane
+            if self.memory.coverage.excluded(np.array([start]), np.array([until]))[0]:
+                # Taken as empty, a long gap would reset the CUSUMs and so resolve a real alert.
+                continue
+            windows.slide(counted, until, pause, windows.basis, windows.week)
             basis = windows[windows.basis]
             pane = self.book.sums_of(start if start in basis.panes[-1:] else None, series)
             inflation = Statistics(windows[windows.week].table.sums()).inflation

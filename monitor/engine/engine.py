@@ -84,10 +84,11 @@ class Engine:
         task = self._tasks[delivery.source.task]
         task.intake.take(delivery, task.series_limit, now)
 
-    def positions(self) -> dict[SourceKey, Any]:
-        """Where each source's reader left off at the last commit."""
+    def positions(self, config: Config) -> dict[SourceKey, Any]:
+        """Where the reader of each of a config's sources left off."""
         stored = {
-            key: self._tasks[key.task].shelf.read(self._kind(key)) for key in self.config.sources
+            key: self.state.shelf(key.task).read(_position_kind(key, config))
+            for key in config.sources
         }
         return {key: msgspec.json.decode(data) for key, data in stored.items() if data}
 
@@ -96,7 +97,7 @@ class Engine:
         self._flush()
         for key, position in (positions or {}).items():
             if position is not self._positions.get(key):
-                self._tasks[key.task].shelf.save(self._kind(key), position)
+                self._tasks[key.task].shelf.save(_position_kind(key, self.config), position)
                 self._positions[key] = position
         self.state.commit()
 
@@ -171,9 +172,6 @@ class Engine:
         for task in self._tasks.values():
             task.intake.flush(task.assessor.task, task.assessor.memory.clock.frontier)
 
-    def _kind(self, key: SourceKey) -> str:
-        return f"position {key.stream} {self.config.sources[key].kind} {key.name}"
-
     def _end_alerts(self, shelf: Shelf, now: int) -> None:
         """A task that the config has dropped keeps its state, but not its alerts."""
         shelf.delete(assessor.JUDGE)
@@ -181,6 +179,10 @@ class Engine:
             if alert.ended is None:
                 self._ended.append(alert.resolved(now, "task removed"))
                 alert_log.record(shelf, self._ended[-1])
+
+
+def _position_kind(key: SourceKey, config: Config) -> str:
+    return f"position {key.stream} {config.sources[key].kind} {key.name}"
 
 
 def _series_limit(judge: Assessor) -> int:
