@@ -89,6 +89,8 @@ def read_joined(
             f"no id in {file.name} has a label in {labels_path or 'it'}; check that --id names "
             "the same ids in both"
         )
+    if any("no_label" in column.counts.skipped and column.rows.y.all() for column in scored):
+        warn("every label is 1; if only positives are reported, give --missing-label negative")
     return scored, counts, label_counts
 
 

@@ -64,6 +64,7 @@ class Bins:
         """Wilson's 95% interval for each observed rate, with a design effect per series."""
         rate = self.observed_rate
         k = ratio(Z_95**2 * np.reshape(design_effect, (-1, 1)), self.samples)
+        k = np.minimum(k, 1e100)  # Squaring must not overflow.
         reach = np.sqrt(k * rate * (1 - rate) + k * k / 4)
         return (
             np.clip((rate + k / 2 - reach) / (1 + k), 0, rate),

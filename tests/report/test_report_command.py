@@ -191,6 +191,12 @@ def test_the_first_prediction_meets_the_last_label(write, missing, p, y):
     assert found["models"][0]["brier_score"] == pytest.approx(brier_score_loss(y, p))
 
 
+def test_a_feed_of_positives_alone_is_pointed_out(write):
+    files = write(PREDICTIONS), "--labels", write("id,label\n2,1\n", "labels.csv")
+    assert "give --missing-label negative" in run(*files).stderr
+    assert run(*files, "--missing-label", "negative").stderr == ""
+
+
 def test_a_join_in_shares_is_pandas_merge(write, monkeypatch):
     monkeypatch.setattr("monitor.report.joined._EVENTS_AT_ONCE", 300)
     generator = np.random.default_rng(0)
