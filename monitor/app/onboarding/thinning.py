@@ -12,6 +12,7 @@ import polars as pl
 from monitor.events import Events
 
 MAX_EVENTS = 400_000
+MAX_REPEATS = 1_000
 ID = ["high", "low"]
 _SCHEMA = {
     "high": pl.UInt64,
@@ -40,9 +41,11 @@ class Thinned:
         columns = [*events.ids[rows].T, events.times[rows], events.values[rows]]
         self._frames.append(pl.DataFrame([*columns, events.stamps[rows], models], _SCHEMA))
         self._count += len(rows)
-        # An id that recurs without end would otherwise thin the sample to nothing.
         if self._count > MAX_EVENTS:
-            frame = self.at(self.level).filter(pl.int_range(pl.len()).over(ID) < 1_000)
+            frame = self.at(self.level)
+            if frame["high"].n_unique() < len(frame) / MAX_REPEATS:
+                # A few ids that recur without end would otherwise thin the sample to nothing.
+                frame = frame.filter(pl.int_range(pl.len()).over(ID) < MAX_REPEATS)
             self._frames = [frame]
             while len(frame) > MAX_EVENTS * 3 // 4:
                 self.level += 1

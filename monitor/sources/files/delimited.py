@@ -7,7 +7,7 @@ under the wrong name unnoticed, so a block goes to Polars only once its rows are
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress, count
 
 import numpy as np
@@ -37,15 +37,16 @@ class CsvFile:
         self._content = content
         self._text = io.TextIOWrapper(content.stream, encoding="utf-8-sig")
         self._unread = self._text.read(_HEAD_CHARACTERS) + self._line()
+        self._layouts: dict[tuple[str, ...], Layout | None] = {}
         if "\0" in self._unread[:4]:
             raise FileError(content.name, NOT_UTF8)
 
     def columns(self, likely: Sequence[str]) -> list[str]:
-        layout = find_layout(self._unread, likely)
+        layout = self._layout(likely)
         return [name.strip() for name in layout.header] if layout else []
 
     def chunks(self, wanted: Wanted) -> Iterator[Table]:
-        layout = find_layout(self._unread, wanted)
+        layout = self._layout(wanted)
         if layout is None:
             return
         parser = _Parser(layout, match_columns(self._content.name, layout.header, wanted))
@@ -58,6 +59,11 @@ class CsvFile:
             table = table or parser.irregular(self._rows(block, layout.separator), row)
             row = table.last_row
             yield table
+
+    def _layout(self, names: Iterable[str]) -> Layout | None:
+        if (key := tuple(names)) not in self._layouts:
+            self._layouts[key] = find_layout(self._unread, key)
+        return self._layouts[key]
 
     def _line(self) -> str:
         line = self._text.readline(MAX_ROW_BYTES)
