@@ -147,11 +147,12 @@ def _batches(panes: Iterable[Pane], wanted: Ints) -> Iterator[list[_Piece]]:
     for pane in panes:
         present = np.intersect1d(pane.sums.occupied(), wanted, assume_unique=True)
         for first in range(0, len(present), _BATCH):
-            batch.append(_Piece(pane, present[first : first + _BATCH]))
-            size += len(batch[-1].series)
-            if size >= _BATCH:
+            series = present[first : first + _BATCH]
+            if size + len(series) > _BATCH:
                 yield batch
                 batch, size = [], 0
+            batch.append(_Piece(pane, series))
+            size += len(series)
     if batch:
         yield batch
 
@@ -160,11 +161,7 @@ def _table(
     task: str, names: pl.DataFrame, batch: list[_Piece], options: Options, bins: bool
 ) -> pl.DataFrame:
     parts = [pane.sums.of(series) for pane, series in batch] or [Sums.empty(0)]
-    sums = parts[0]
-    if len(parts) > 1:
-        sums = Sums(
-            np.vstack([one.table for one in parts]), np.vstack([one.extremes for one in parts])
-        )
+    sums = parts[0] if len(parts) == 1 else Sums.stacked(parts)
     panes = pl.DataFrame(
         [(task, pane.start, pane.end, pane.settled, pane.excluded) for pane, _ in batch],
         {"task": pl.String, "start": pl.Int64, "end": pl.Int64, "settled": bool, "excluded": bool},

@@ -14,7 +14,7 @@ from monitor.views.trend import TrendView
 
 if TYPE_CHECKING:
     from monitor.engine.history import History
-    from monitor.engine.snapshot import Snapshot
+    from monitor.engine.snapshot import Snapshot, TaskSnapshot
 
 _MOST_IN_FULL = 20
 """A replay may have thousands of series, and each takes some 100 kB in full."""
@@ -39,7 +39,12 @@ def replay_html(snapshot: Snapshot, history: History) -> str:
     from monitor.config.task import ALL
     from monitor.views.alerts import alert_views
     from monitor.views.overview import overview
-    from monitor.views.series import series_view
+    from monitor.views.series import SeriesView, series_view
+
+    def in_detail(task: TaskSnapshot, index: int) -> SeriesView:
+        # The whole history would water down a fault that is still firing at its end.
+        firing = any((alert.model, alert.segment) == task.series[index] for alert in task.alerts)
+        return series_view(task, index, history, None if firing else ALL)
 
     alerts = history.alerts()
     alerted = {(alert.task, alert.model, alert.segment) for alert in alerts}
@@ -57,9 +62,7 @@ def replay_html(snapshot: Snapshot, history: History) -> str:
         now=moment(snapshot.evaluated),
         alerts=sorted(alert_views(alerts), key=lambda alert: alert.started),
         overview=overview(snapshot, ALL),
-        detailed=[
-            series_view(snapshot.tasks[name[0]], indexes[name], history, ALL) for name in in_full
-        ],
+        detailed=[in_detail(snapshot.tasks[name[0]], indexes[name]) for name in in_full],
         left_out=len(indexes) - len(in_full),
         link=_anchors(in_full),
     )

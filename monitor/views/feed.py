@@ -74,6 +74,7 @@ class FeedView(Struct):
     sources: list[SourceView]
     rejects: list[RejectCount]
     recent_rejects: list[RejectView]
+    """Newest first."""
 
 
 def feed_view(task: TaskSnapshot) -> FeedView:
@@ -112,7 +113,7 @@ def feed_view(task: TaskSnapshot) -> FeedView:
         rejects=[RejectCount(key.stream, key.name, why, int(n)) for (key, why), n in rejects],
         recent_rejects=[
             RejectView(one.source.stream, one.source.name, one.partition, one.offset, one.reason)
-            for one in task.recent_rejects
+            for one in reversed(task.recent_rejects)
         ],
     )
 

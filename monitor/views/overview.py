@@ -10,6 +10,7 @@ from msgspec import Struct
 from monitor.alerts.alert import STATUSES
 from monitor.config.task import ALL
 from monitor.engine.snapshot import Snapshot, TaskSnapshot
+from monitor.sums.routing import NEVER
 from monitor.views.alerts import AlertView, alert_views
 from monitor.views.feed import FeedView, feed_view
 from monitor.views.plain import Figures, figures, moment, number
@@ -78,6 +79,11 @@ def status_of(task: TaskSnapshot, index: int) -> str:
     return RETIRED if task.retired[index] else task.statuses[index]
 
 
+def newest_prediction(task: TaskSnapshot, index: int) -> datetime | None:
+    instant = task.newest_prediction[index]
+    return None if instant == NEVER else moment(instant)
+
+
 def series_rows(task: TaskSnapshot, window: str, indexes: Iterable[int]) -> list[SeriesRow]:
     """By status, then by how near the default rules are to firing."""
     values = task.windows[window].values
@@ -96,7 +102,7 @@ def series_rows(task: TaskSnapshot, window: str, indexes: Iterable[int]) -> list
             segment=task.series[index].segment,
             status=status_of(task, index),
             firing=sorted(firing.get(task.series[index], ())),
-            newest_prediction=moment(task.newest_prediction[index]),
+            newest_prediction=newest_prediction(task, index),
             drift_score=number(task.drift_score[index]),
             statistics=figures(values, index, _ROW_STATISTICS),
         )

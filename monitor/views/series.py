@@ -16,7 +16,13 @@ from monitor.stats.statistics import Statistics
 from monitor.views.alerts import AlertView, alert_views
 from monitor.views.diagram import Diagram, diagram
 from monitor.views.feed import FeedView, feed_view
-from monitor.views.overview import SeriesRow, series_rows, status_of, usual_window
+from monitor.views.overview import (
+    SeriesRow,
+    newest_prediction,
+    series_rows,
+    status_of,
+    usual_window,
+)
 from monitor.views.plain import Figures, figures, moment, number
 from monitor.views.rivals import Rival, rivals
 from monitor.views.trend import TrendView, trend_view
@@ -84,7 +90,7 @@ def series_view(
         model=series.model,
         segment=series.segment,
         status=status_of(task, index),
-        newest_prediction=moment(task.newest_prediction[index]),
+        newest_prediction=newest_prediction(task, index),
         window=name,
         windows=list(task.windows),
         start=moment(_first_instant(task, window)) if has_rows else None,

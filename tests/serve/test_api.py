@@ -37,7 +37,7 @@ def test_the_overview_has_the_worst_first(site):
 def test_the_overview_says_what_was_left_out(site):
     feed = next(task for task in document(site, "overview")["tasks"] if task["series"])["feed"]
     assert [(one["reason"], one["events"]) for one in feed["rejects"]] == [("bad_probability", 3)]
-    assert {one["reason"] for one in feed["recent_rejects"]} == {"bad_probability"}
+    assert [one["offset"] for one in feed["recent_rejects"]] == [2, 1, 0]
     [before_start] = feed["excluded"]
     assert before_start["end"] == iso(story().firing.tasks["fraud"].start)
 

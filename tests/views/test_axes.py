@@ -69,6 +69,7 @@ def test_a_delay_axis_has_ticks_inside_it(ends):
         (text.figure, -7.161, "−7.16"),
         (text.figure, 12345.6, "12,346"),
         (text.figure, None, "–"),
+        (text.fixed, 3e161, "3.0e+161"),
         (text.fixed, -0.001, "0.00"),
         (text.percent, 0.5, "50%"),
         (text.percent, 0.99996, "99.996%"),

@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 from monitor.times import DAY, HOUR, MINUTE, SECOND, duration_text
 
 _MOST_TICKS = 6
+_LARGEST = 1e12
+"""A miss at a probability of 1e-300 gives a Z that would overflow the drawing."""
 _TIME_STEPS = [
     *(SECOND * n for n in (1, 2, 5, 10, 15, 30)),
     *(MINUTE * n for n in (1, 2, 5, 10, 15, 30)),
@@ -40,7 +42,8 @@ def linear(low: float, high: float, text: Callable[[float], str] = _tick_text) -
     >>> list(linear(-3.2, 8.1).ticks.values())
     ['−5', '0', '5', '10']
     """
-    span = high - low or abs(high) or 1.0
+    low, high = max(low, -_LARGEST), min(high, _LARGEST)
+    span = max(high - low or abs(high) or 1.0, 1 / _LARGEST)
     decade = 10.0 ** math.floor(math.log10(span / 5))
     step = next(decade * n for n in (1, 2, 5, 10) if decade * n * 5 >= span * (1 - 1e-9))
     first = math.floor(low / step + 1e-9)

@@ -1,12 +1,13 @@
 """How figures are written on a page. An unknown one is a dash, never a zero."""
 
 import math
+import re
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import wraps
 from typing import TypeVar
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from monitor.stats.names import COUNTS
 from monitor.times import SECOND, rough_duration
@@ -37,14 +38,14 @@ def figure(value: float) -> str:
     if value == 0:
         return "0"
     size = math.floor(math.log10(abs(value)))
-    text = f"{value:.1e}" if size < -5 else f"{value:,.{max(2 - size, 0)}f}"
+    text = f"{value:.1e}" if not -6 < size < 12 else f"{value:,.{max(2 - size, 0)}f}"
     return text.replace("-", "−")
 
 
 @_dashed
 def fixed(value: float) -> str:
     """Two decimals, for scores that are compared down a column."""
-    return f"{value:z,.2f}".replace("-", "−")
+    return f"{value:z,.2f}".replace("-", "−") if abs(value) < 1e4 else figure(value)
 
 
 @_dashed
@@ -96,6 +97,11 @@ def ago(moment: datetime | None, now: datetime) -> str:
     return "just now" if age < timedelta(seconds=1) else f"{duration(age.total_seconds())} ago"
 
 
+def prose(text: str) -> Markup:
+    """A message in which backticks mark keys and names."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+
+
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
@@ -114,5 +120,6 @@ FILTERS = {
         when,
         ago,
         plural,
+        prose,
     )
 }
