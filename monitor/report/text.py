@@ -31,10 +31,10 @@ def report_text(report: Report) -> str:
         blocks += [list(_comparison(comparison)) for comparison in report.comparisons]
     for model in report.models:
         blocks += _model(model, clustered=report.cluster is not None)
-    return "\n\n".join("\n".join(map(_printable, block)) for block in blocks)
+    return "\n\n".join("\n".join(map(printable, block)) for block in blocks)
 
 
-def _printable(line: str) -> str:
+def printable(line: str) -> str:
     """Names come from the data, and must not reach a terminal as control codes."""
     return line if line.isprintable() else "".join(c if c.isprintable() else "?" for c in line)
 
@@ -65,13 +65,13 @@ def counts_text(counts: RowCounts) -> str:
     return ", ".join(parts)
 
 
-def _wrapped(text: str) -> list[str]:
+def wrapped(text: str) -> list[str]:
     return textwrap.wrap(
         text, _WIDTH, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False
     )
 
 
-def _table(rows: Sequence[Sequence[str]], align: str) -> Iterator[str]:
+def table(rows: Sequence[Sequence[str]], align: str) -> Iterator[str]:
     """`align` has a < or > per column."""
     shown = rows[: _MOST_LINES + 1]
     widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
@@ -99,7 +99,7 @@ def _summary(title: str, results: Iterable[tuple[str, Result]]) -> Iterator[str]
             columns["cluster_z"] = "cluster Z"
         verdict = _VERDICTS.get(result.reading.verdict, result.reading.verdict.replace("_", " "))
         rows.append([name, *(number_text(result[column]) for column in columns), verdict])
-    return _table([[title, *columns.values(), "reading"], *rows], f"<{'>' * len(columns)}<")
+    return table([[title, *columns.values(), "reading"], *rows], f"<{'>' * len(columns)}<")
 
 
 def _chance(splits: Sized) -> Iterator[str]:
@@ -111,21 +111,21 @@ def _chance(splits: Sized) -> Iterator[str]:
 def _comparison(comparison: Comparison) -> Iterator[str]:
     yield f"How does {comparison.challenger} compare with {comparison.champion}?"
     if comparison.paired:
-        yield from _wrapped(comparison.paired.summary(comparison.champion, comparison.challenger))
+        yield from wrapped(comparison.paired.summary(comparison.champion, comparison.challenger))
     else:
         yield "  No rows are known to be shared, so each is taken on its own rows."
     if change := comparison.change:
-        yield from _wrapped(change.summary)
+        yield from wrapped(change.summary)
         parts = [
             [part.name, _signed(part.value), f"If worse: {part.action}"] for part in change.parts
         ]
-        yield from _table(parts, "<><")
+        yield from table(parts, "<><")
 
 
 def _model(model: ModelReport, *, clustered: bool) -> Iterator[list[str]]:
     whole, title = model.whole, f"Model {model.model}"
     yield [title, "=" * len(title), *([f"  Rows: {counts_text(model.rows)}"] if model.rows else [])]
-    yield [line for sentence in whole.reading.sentences for line in _wrapped(sentence)]
+    yield [line for sentence in whole.reading.sentences for line in wrapped(sentence)]
     width = max(map(len, STATISTICS))
     for question, answers in QUESTIONS.items():
         lines = [question + (f" ({whole.bins.rule})" if "reliability" in answers else "")]
@@ -138,11 +138,11 @@ def _model(model: ModelReport, *, clustered: bool) -> Iterator[list[str]]:
             [name, number_text(whole[name]), f"{number_text(low)} to {number_text(high)}"]
             for name, (low, high) in model.intervals.items()
         ]
-        yield ["How sure is this? (95% cluster-bootstrap intervals)", *_table(rows, "<><")]
+        yield ["How sure is this? (95% cluster-bootstrap intervals)", *table(rows, "<><")]
     yield [f"Where is it off? ({whole.bins.rule})", *_bins(whole)]
     if records := thresholds_document(whole.thresholds):
         rows = [[number_text(value) for value in record.values()] for record in records]
-        yield ["What lies above each threshold?", *_table([list(records[0]), *rows], ">" * 5)]
+        yield ["What lies above each threshold?", *table([list(records[0]), *rows], ">" * 5)]
     if model.segments:
         results = ((result.split, result) for result in model.segments)
         yield ["Which segments are off?", *_summary("segment", results), *_chance(model.segments)]
@@ -169,7 +169,7 @@ def _bins(result: Result) -> Iterator[str]:
         for record in bins_document(result.bins, effect=result.design_effect)
         if record["samples"]
     ]
-    return _table(rows, "<>>>>>")
+    return table(rows, "<>>>>>")
 
 
 def _periods(model: ModelReport) -> Iterator[list[str]]:
@@ -186,4 +186,4 @@ def _periods(model: ModelReport) -> Iterator[list[str]]:
                 actions[cause] = f"  Worse through {cause}: {change.cause.action}"
     if len(rows) > 1:
         title = "Why did the Brier score move from the period before?"
-        yield [title, *_table(rows, "<>>>><"), *actions.values()]
+        yield [title, *table(rows, "<>>>><"), *actions.values()]

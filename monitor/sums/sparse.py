@@ -20,6 +20,7 @@ EXTRA_ROWS = 64
 FIRST_PAIR_KEY = SLOTS
 PAIR_SLOTS = NO_GROUP + 1
 FIRST_SERIES_KEY = EXTRA_ROWS * SLOTS
+_DELAY_KEYS = 4 * DELAY_BUCKETS
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +60,10 @@ class SparseSums:
         """The series that are listed, and the `TRAFFIC` slot of each."""
         listed = np.flatnonzero((self.keys % SLOTS == TRAFFIC) & (self.keys >= FIRST_SERIES_KEY))
         return self.keys[listed] // SLOTS - EXTRA_ROWS, self.values[listed]
+
+    def delays(self) -> Delays:
+        own = self.keys < _DELAY_KEYS
+        return _delays(np.bincount(self.keys[own], self.values[own, 0], _DELAY_KEYS))
 
     def of(self, series: Sequence[int] | Ints) -> Sums:
         """Dense sums of the given series, in the given order."""
@@ -115,12 +120,15 @@ class Table:
         return SparseSums(*occupied_slots(self.slots), ranges)
 
     def delays(self) -> Delays:
-        counts = self.slots[: 4 * DELAY_BUCKETS, 0].reshape(2, 2, DELAY_BUCKETS)
-        return Delays(*np.maximum(counts, 0))
+        return _delays(self.slots[:_DELAY_KEYS, 0])
 
     def pair(self, number: int) -> Floats:
         first = FIRST_PAIR_KEY + number * PAIR_SLOTS
         return self.slots[first : first + PAIR_SLOTS, :3].copy()
+
+
+def _delays(counts: np.ndarray) -> Delays:
+    return Delays(*np.maximum(counts, 0.0).reshape(2, 2, DELAY_BUCKETS))
 
 
 @kernel

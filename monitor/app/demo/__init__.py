@@ -1,0 +1,1 @@
+"""The daemon on simulated traffic, with no Kafka."""
