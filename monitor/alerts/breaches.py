@@ -41,7 +41,21 @@ def read(rule: Rule, window: str, evidence: Evidence, eligible: Mask) -> Reading
         judged &= ~np.isnan(values[name])
         exceeds &= condition.exceeds(values[name])
         clears |= condition.clears(values[name])
+    if evidence.feed.doubtful:
+        judged &= ~exceeds
+    if evidence.feed.doubtful or (set(rule.when) != {DRIFT_SCORE} and _thinned(window, evidence)):
+        clears[:] = False
     return Reading(values, judged, exceeds & judged, clears & judged)
+
+
+def _thinned(window: str, evidence: Evidence) -> bool:
+    """Whether label gaps take over a quarter of the window, so that a fault may just not show."""
+    start, end = evidence.windows[window].start, evidence.windows[window].end
+    lost, reached = 0, start
+    for exclusion in evidence.feed.exclusions:
+        lost += max(min(exclusion.end, end) - max(exclusion.start, reached), 0)
+        reached = max(reached, exclusion.end)
+    return 4 * lost > end - start
 
 
 def _values(name: str, window: str, evidence: Evidence) -> Floats:

@@ -104,7 +104,7 @@ class Assessor:
             self._record_trend(counted, end, pause)
             if feed.status == "labels_late":
                 memory.drift_until = max(memory.drift_until, end)
-            elif not (feed.status or young):
+            elif not (feed.status or feed.doubtful or young):
                 self._follow_drift(counted, end, unseen, pause)
         windows = self._window_evidence(counted, now, unseen, pause)
         evidence = Evidence(

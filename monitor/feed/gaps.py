@@ -1,4 +1,4 @@
-"""Label gaps: lulls that break the feed's rhythm. They follow from the timeline while it lasts."""
+"""A task's label gaps. They follow from the timeline while it lasts, and are then remembered."""
 
 from collections.abc import Iterable
 
@@ -6,28 +6,16 @@ import msgspec
 import numpy as np
 
 from monitor.feed.facts import FeedFacts
-from monitor.feed.lulls import Lulls, find_lulls, under_half
-from monitor.feed.pulse import MIN_REFERENCE_LABELS, Grid, Pulse, cell_length, pulses
-from monitor.feed.rhythm import breaks_rhythm
+from monitor.feed.pulse import Grid, cell_length, pulses
+from monitor.feed.search import Gap, search
 from monitor.times import DAY, WEEK
 
 MIN_DELAYS = 100
 HINDSIGHT = 3 * WEEK
 """How long after a lull its twins can still show that it was rhythm."""
+MAX_DOUBT = 2 * DAY
 RECENT_CELLS = 5_000
 """With short panes, gaps older than this are looked for again only if their counts change."""
-
-
-class Gap(msgspec.Struct, frozen=True):
-    """A stretch of label time."""
-
-    start: int
-    end: int
-    source: str | None
-    """None for the task's labels as a whole."""
-    share: float
-    """Of the usual rate."""
-    open: bool
 
 
 class Gaps(msgspec.Struct):
@@ -44,6 +32,11 @@ class Gaps(msgspec.Struct):
     """Those still open at the last scan, whether or not they counted."""
     refills: list[tuple[int, int]] = []
     """The clock, and the age of an open lull that late arrivals then filled."""
+    doubt_since: int | None = None
+
+    def in_doubt(self, now: int) -> bool:
+        """A lull tells against a model sooner than it proves itself a gap, so it is given time."""
+        return self.doubt_since is not None and now - self.doubt_since < MAX_DOUBT
 
     def update(self, facts: FeedFacts, settle_after: int) -> None:
         measured = facts.delays.since_prediction
@@ -62,11 +55,15 @@ class Gaps(msgspec.Struct):
             final, since = max(final, recent), max(since, recent - 4 * RECENT_CELLS * step)
         grid = Grid.covering(since, clock, step)
         final = max(final, grid.origin - grid.step)
-        fresh = [
-            gap
+        # Weeks of thin labels that came within the last day may be a batch that is still loading.
+        loading = clock if facts.frontier is None else facts.frontier + facts.horizon - WEEK // 2
+        results = [
+            search(pulse, grid, loading)
             for pulse in pulses(facts, grid, np.array(self.delays), settle_after)
-            for gap in _gaps(pulse, grid)
         ]
+        fresh = [gap for gaps, _ in results for gap in gaps]
+        doubt = any(doubtful for _, doubtful in results)
+        self.doubt_since = (self.doubt_since or facts.now) if doubt else None
         kept = [_continued(gap, facts, clock) for gap in self.found if gap.start < final]
         self.found = _merged(
             kept
@@ -125,42 +122,6 @@ def _continued(gap: Gap, facts: FeedFacts, clock: int) -> Gap:
     if resumed == len(starts):
         return msgspec.structs.replace(gap, end=max(gap.end, clock))
     return msgspec.structs.replace(gap, end=int(starts[resumed]) + facts.pane, open=False)
-
-
-def _gaps(pulse: Pulse, grid: Grid) -> list[Gap]:
-    def scan() -> tuple[Lulls, list[int]]:
-        usual = pulse.usual(trusted, grid.cells(DAY))
-        lag = pulse.known_after + pulse.span
-        lulls = find_lulls(pulse.seen, pulse.due, usual, grid.cells(WEEK), lag)
-        odd = np.flatnonzero(breaks_rhythm(lulls, DAY / grid.step))
-        if not len(odd):
-            return lulls, []
-        least = usual[lulls.starts[odd]] * pulse.demand.at_least(lulls.starts[odd], lulls.ends[odd])
-        return lulls, odd[list(map(under_half, lulls.seen[odd], least))].tolist()
-
-    trusted = np.ones(grid.size, dtype=np.bool_)
-    lulls, odd = scan()
-    # A gap lowers the usual level after it, which would hide the next one.
-    for index in odd:
-        trusted[max(lulls.starts[index] - pulse.known_after, 0) : lulls.ends[index]] = False
-    complete = slice(max(grid.size - pulse.known_after, 0))
-    if odd and pulse.reference[0][complete] @ trusted[complete] >= MIN_REFERENCE_LABELS:
-        lulls, odd = scan()
-    # The cell on either side may have lost up to half of its labels.
-    return [
-        Gap(
-            start=grid.time(lulls.starts[index] - 1),
-            end=grid.time(lulls.ends[index] + 1),
-            source=pulse.source,
-            share=float(lulls.seen[index] / lulls.expected[index]),
-            open=bool(
-                lulls.pending[index]
-                and not lulls.levelled[index]
-                and grid.size - 1 - lulls.ends[index] <= grid.cells(DAY)
-            ),
-        )
-        for index in odd
-    ]
 
 
 def _merged(gaps: Iterable[Gap]) -> list[Gap]:

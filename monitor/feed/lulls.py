@@ -14,8 +14,8 @@ from monitor.jit import inline, kernel
 
 MIN_DEVIANCE = 14.0
 """Against half the usual rate. With no label at all, it takes 14 expected."""
-FAINT_DEVIANCE = 4.0
-"""A fainter lull is no gap, but can show that another recurs."""
+FAINT_DEVIANCE = 8.0
+"""Against the whole usual rate. So faint a lull is no gap, but can show that another recurs."""
 MADE_UP = 0.8
 """A lull was only a delay if this share of its shortfall follows it."""
 MIN_LEVEL_LABELS = 10
@@ -38,9 +38,12 @@ class Lulls:
     significant: Mask
 
 
-def find_lulls(seen: Floats, due: Floats, usual: Floats, week: int, lag: int) -> Lulls:
-    """`usual` takes `lag` cells to follow a new level, which stands in for it until then."""
-    starts, ends, expected, came, recovered, *flags = _scan(seen, due, usual, week, lag)
+def find_lulls(seen: Floats, due: Floats, usual: Floats, week: int, lag: int, fresh: int) -> Lulls:
+    """`usual` takes `lag` cells to follow a new level, which stands in for it until then.
+
+    A lull that starts at cell `fresh` or later sets no new level.
+    """
+    starts, ends, expected, came, recovered, *flags = _scan(seen, due, usual, week, lag, fresh)
     masks = (flag > 0 for flag in flags)
     return Lulls(starts.astype(np.int64), ends.astype(np.int64), expected, came, recovered, *masks)
 
@@ -54,6 +57,11 @@ def under_half(seen: float, expected: float) -> bool:
     return _deviance(seen, expected / 2) > MIN_DEVIANCE
 
 
+def under_usual(seen: float, expected: float) -> bool:
+    """Whether it is under half, though perhaps significantly only under the whole."""
+    return seen < expected / 2 and _deviance(seen, expected) > MIN_DEVIANCE
+
+
 def _deviance(seen: float, mean: float) -> float:
     """Of a count below its mean, or else 0."""
     return 2 * (mean - seen + seen * math.log(max(seen, 1e-9) / mean)) if seen < mean else 0.0
@@ -63,18 +71,18 @@ _compiled_deviance = inline(_deviance)
 
 
 @kernel
-def _scan(seen: Floats, due: Floats, usual: Floats, week: int, lag: int) -> Floats:
+def _scan(seen: Floats, due: Floats, usual: Floats, week: int, lag: int, fresh: int) -> Floats:
     found = np.empty((8, len(seen)))
     count, start, new_level, new_level_until = 0, 0, 0.0, 0
     while start < len(seen):
         # The level is held through the lull, which would otherwise lower its own yardstick.
         level = min(usual[start], new_level) if start < new_level_until else usual[start]
         end, expected, came = _deepest(seen, due, level, start, week // 7)
-        deviance = _compiled_deviance(came, expected / 2)
-        if deviance > FAINT_DEVIANCE:
+        if _compiled_deviance(came, expected) > FAINT_DEVIANCE:
             recovered, pending = _recovery(seen, due, level, end, expected, came)
-            significant = deviance > MIN_DEVIANCE
-            cut = _levelling(seen, start, end, week) if significant and recovered < MADE_UP else 0
+            significant = _compiled_deviance(came, expected / 2) > MIN_DEVIANCE
+            may_level = significant and recovered < MADE_UP and start < fresh
+            cut = _levelling(seen, start, end, week) if may_level else 0
             if cut:
                 end = cut
                 expected, came = level * _total(due, start, end), _total(seen, start, end)

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from monitor.config.task import Task
 from monitor.feed.facts import FeedFacts
-from monitor.feed.gaps import Gap
 from monitor.feed.levels import Level
+from monitor.feed.search import Gap
 from monitor.feed.verdict import Exclusion, Finding
 from monitor.feed.wording import moment, percent, quoted, source_names
 

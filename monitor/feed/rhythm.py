@@ -11,7 +11,7 @@ ALIKE = 0.75
 
 def breaks_rhythm(lulls: Lulls, day: float) -> Mask:
     """The lulls that were not made up for, do not recur and stand out. `day` is in cells."""
-    short = lulls.significant & (lulls.recovered < MADE_UP)
+    short = (lulls.significant | lulls.pending) & (lulls.recovered < MADE_UP)
     if not short.any():
         return short
     regular = _recurs(lulls, _shifted(lulls, day)) | _recurs(lulls, _shifted(lulls, 7 * day))
@@ -63,5 +63,5 @@ def _rivals(lulls: Lulls, asked: Mask, among: Mask, share: float, day: float) ->
     counts = np.zeros(len(sizes), dtype=np.int64)
     for size in np.unique(sizes[asked]):
         before = np.concatenate(([0], np.cumsum(among & (sizes >= size + 4 * np.log2(share)))))
-        counts = np.where(sizes == size, before[last] - before[first] - 1, counts)
+        counts = np.where(sizes == size, before[last] - before[first] - among, counts)
     return counts

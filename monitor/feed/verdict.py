@@ -50,9 +50,13 @@ class FeedVerdict:
     """Under any of these, calibration alerts neither start nor clear."""
     findings: list[Finding]
     exclusions: list[Exclusion]
+    """In order of their starts. They may overlap."""
     coverage: float | None
     """The share of recently settled predictions that have a label."""
     match_rate: float | None
     """The share of recent labels that found a prediction."""
     late_share: tuple[float | None, float | None]
     """Per class, the share of labels that came after their pane settled."""
+    doubtful: bool = False
+    """The newest labels may be the start of a gap. Until that is known, no alert starts or clears
+    and the CUSUMs wait, but a series that no rule objects to keeps its status."""

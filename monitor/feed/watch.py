@@ -74,6 +74,7 @@ class FeedWatch:
             coverage=coverage.share if coverage else None,
             match_rate=match_rate.share if match_rate else None,
             late_share=late_shares(facts, task),
+            doubtful=memory.gaps.in_doubt(facts.now),
         )
 
     def save(self) -> bytes:
