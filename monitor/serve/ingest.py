@@ -17,7 +17,8 @@ LISTED_ROWS = 100
 
 
 def ingest_blueprint(reader: Callable[[], HttpReader | None]) -> Blueprint:
-    """`reader` is asked at each request, since a reload replaces it."""
+    """`reader` is asked at each request, since a reload replaces it. It raises `BusyError` while
+    the daemon is starting, and returns None if no source takes requests."""
     routes = Blueprint("ingest", __name__)
 
     @routes.post("/api/v1/tasks/<task>/<any(predictions, labels):stream>")
@@ -34,13 +35,15 @@ def ingest_blueprint(reader: Callable[[], HttpReader | None]) -> Blueprint:
         try:
             with current.admit(key, size) as admitted:
                 return _receipt(current.store(admitted, request.get_data(cache=False)))
-        except BusyError as error:
-            return _error(503, f"{error}; send them again", {"Retry-After": "1"})
         except FileError as error:
             status = 413 if isinstance(error, TooLargeError) else 400
             return _error(status, f"the body was not stored: {error.cause}")
         except InputError as error:
             return _error(400, f"the body was not stored: {error}")
+
+    @routes.errorhandler(BusyError)
+    def busy(error: BusyError) -> Response:
+        return _error(503, f"{error}; send the events again", {"Retry-After": "1"})
 
     return routes
 

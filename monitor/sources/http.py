@@ -12,6 +12,7 @@ from monitor.config.sources import Source
 from monitor.events import Decoded, Delivery, SourceKey
 from monitor.sources.files import ChunkDecoder, EventFile
 from monitor.sources.files.content import FileError
+from monitor.sources.future import refuse_future
 from monitor.sources.reader import BarrierState, SourceHealth
 
 MAX_BODY_BYTES = 16 << 20
@@ -92,7 +93,8 @@ class HttpReader:
             if file.format == "parquet":
                 # A small one can unpack to any size.
                 raise FileError(file.name, "it is Parquet; send JSON or CSV, or use a folder")
-            request.parts = [part for (part,) in file.decode([self._decoders[request.key]], stamp)]
+            chunks = file.decode([self._decoders[request.key]], stamp)
+            request.parts = [refuse_future(part, stamp) for (part,) in chunks]
         if not request.parts:
             return []
         with self._lock:

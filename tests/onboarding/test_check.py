@@ -90,7 +90,7 @@ def test_a_mistake_is_named(check, old, new, code, message):
 def test_times_in_the_future_are_an_error(check):
     code, text = check(labels=LABELS.with_columns(pl.col("decided_at") + timedelta(days=30)))
     assert code == 2
-    assert "4,000 (100%) lie over an hour in the future" in text
+    assert "4,000 rejected as future_time (100%)" in text
 
 
 def test_redelivery_and_a_second_model_are_no_reuse(check):

@@ -68,6 +68,19 @@ def test_labels_that_are_all_positive_set_missing_label():
     assert task_from(sample_of([]), labels).missing_label == "negative"
 
 
+@pytest.mark.parametrize(
+    ("words", "positive", "negative"),
+    [
+        (["Fraud", "approved"], "fraud", "approved"),
+        (["red", "blue"], "CHANGE_ME_positive", "CHANGE_ME_negative"),
+    ],
+)
+def test_label_words_are_placed_only_where_one_of_them_is_known(words, positive, negative):
+    labels = sample_of([{"id": row, "outcome": words[row % 2]} for row in range(60)])
+    values = task_from(sample_of([]), labels).labels[0].label_values
+    assert (values.positive, values.negative) == ((positive,), (negative,))
+
+
 def test_names_from_records_stay_text(monkeypatch):
     monkeypatch.setenv("SECRET", "hunter2")
     name, other = "score ${SECRET}: #1", "score\nstate_dir: /elsewhere"

@@ -1,10 +1,14 @@
+import io
+import json
 from pathlib import Path
 
+import fastavro
 import pytest
 
 from monitor.config.load import load_config
 from monitor.times import HOUR
 from tests.support.feeds import calmon, feeds
+from tests.support.registry import StandInRegistry
 
 CONFIG = Path("config.yaml")
 FILES = ("--predictions", "scores[1].csv", "--labels", "outcomes")
@@ -81,6 +85,32 @@ def test_a_connection_is_copied_with_its_references_and_not_shown(capsys, kafka,
     assert (code, "SERVERS" in text) == (0, False)
     assert "${SERVERS}" in CONFIG.read_text()
     assert "Nothing could be guessed: it is empty" in CONFIG.read_text()
+
+
+def test_avro_is_recognised_and_a_registry_outage_fails_the_check(capsys, kafka):
+    predictions, labels = feeds(count=200)
+    fields = {"txn": "string", "score": "double"}
+    schema = {
+        "type": "record",
+        "name": "S",
+        "fields": [{"name": name, "type": kind} for name, kind in fields.items()],
+    }
+    labels.write_csv("labels.csv")
+    with StandInRegistry() as registry:
+        prefix, topic, values = registry.add(json.dumps(schema)), kafka.topic(), []
+        for row in predictions.rename({"fraud_score": "score"}).to_dicts():
+            fastavro.schemaless_writer(body := io.BytesIO(), schema, row)
+            values.append(prefix + body.getvalue())
+        kafka.produce(topic, [*values, prefix])
+        options = ("--bootstrap-servers", kafka.bootstrap_servers, "--registry", registry.url)
+        places = ("--predictions", topic, "--labels", "labels.csv", "--settle-after", "30d")
+        assert calmon(capsys, "init", *options, *places)[0] == 0
+        code, text = calmon(capsys, "check")
+        assert code == 0
+        assert "100% of labels find a prediction" in text
+        assert "1 rejected as undecodable (0.5%), first at offset 200" in text
+        registry.failure = (503, {})
+        assert calmon(capsys, "check")[0] == 1
 
 
 def test_topics_are_listed_when_their_names_do_not_settle_it(capsys, kafka):

@@ -4,6 +4,7 @@ import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import polars as pl
 import pytest
@@ -105,7 +106,8 @@ def test_the_reply_tells_which_rows_were_rejected(endpoint):
         "missing_label": {"count": 1, "rows": [2]},
         "bad_label": {"count": 150, "rows": list(range(3, 103))},
     }
-    assert endpoint.post(json={"id": 2}).status_code == 422
+    reply = endpoint.post(json=LABEL | {"time": time.time() + 7200})
+    assert (reply.status_code, list(reply.json["rejected"])) == (422, ["future_time"])
     assert len(endpoint.deliveries) == 2
 
 
@@ -142,6 +144,12 @@ def test_the_token_admits_other_machines(endpoint):
 def test_the_endpoint_is_off_unless_configured(endpoint):
     endpoint.reader = None
     assert endpoint.send(json=LABEL).result(10).status_code == 404
+
+
+def test_a_daemon_that_is_starting_asks_for_the_events_again():
+    app = Flask(__name__)
+    app.register_blueprint(ingest_blueprint(Mock(side_effect=http.BusyError("starting"))))
+    assert app.test_client().post(OPEN, json=LABEL).status_code == 503
 
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_REQUESTS", 1), ("MAX_BACKLOG_BYTES", 30)])

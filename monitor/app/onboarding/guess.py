@@ -135,11 +135,14 @@ class Guess:
         self.only_positives = len(chosen.values) >= 50 and not (groups["negative"] or unknown)
         if chosen.words.keys() <= roles.DEFAULT_WORDS:
             return
-        if unknown and not groups["positive"] and not groups["negative"]:
-            groups["positive"] = groups["negative"] = [UNKNOWN]
-        self.keys["label_values"] = {
-            meaning: words or [int(meaning == "positive")] for meaning, words in groups.items()
-        }
+        lacking = [meaning for meaning, words in groups.items() if not words]
+        if len(unknown) == len(lacking) == 1:
+            groups[lacking.pop()].append(unknown.pop())
+        for meaning in lacking:
+            groups[meaning] = (
+                [f"{UNKNOWN}_{meaning}"] if unknown else [str(int(meaning == "positive"))]
+            )
+        self.keys["label_values"] = groups
         self.remarks["label_values"] = (
             f"Place these too, or they are rejected: {', '.join(word[:30] for word in unknown)}"
             if unknown

@@ -23,9 +23,11 @@ from monitor.sources.files import ChunkDecoder, EventFile
 from monitor.sources.files.content import FileError
 from monitor.sources.files.examples import Raw, example_of, raw_row
 from monitor.sources.folder.listing import list_files
+from monitor.sources.future import FUTURE_TIME, refuse_future
 
 SHOWN_EVENTS = 3
 MAX_COUNTED_SERIES = 100_000
+_FUTURE = "being over an hour ahead. Check `fields.time`, `time_zone` and `date_order`"
 
 
 class _Part(NamedTuple):
@@ -44,8 +46,6 @@ class Scan:
     """The topic's records or the folder's files."""
     complete: bool = True
     events: int = 0
-    ahead: int = 0
-    """Events over an hour ahead of the wall clock, which the daemon rejects."""
     skipped: Counter[str] = field(default_factory=Counter)
     rejected: Counter[str] = field(default_factory=Counter)
     explanations: dict[str, str] = field(default_factory=dict)
@@ -59,14 +59,16 @@ class Scan:
         return self.events + self.skipped.total() + self.rejected.total()
 
     def add(self, part: _Part) -> None:
+        part = part._replace(decoded=refuse_future(part.decoded, times.now()))
         events = part.decoded.events
         self.events += len(events)
-        self.ahead += int(np.count_nonzero(events.times > times.now() + times.HOUR))
         self.skipped += part.decoded.skipped
         for reason, offsets in part.decoded.rejected.items():
             self.rejected[reason] += len(offsets)
             if reason not in self.explanations:
-                self.explanations[reason] = part.explain(reason)
+                self.explanations[reason] = (
+                    _FUTURE if reason == FUTURE_TIME else f"first at {part.explain(reason)}"
+                )
         self.sample.add(events)
         if len(self.series) < MAX_COUNTED_SERIES:
             self.series |= _series_of(events)
@@ -76,10 +78,11 @@ class Scan:
     def _show(self, part: _Part) -> None:
         """The first event of each of a few sound records, with its id as it was before hashing."""
         events = part.decoded.events
-        faulty = np.concatenate([np.empty(0, np.int64), *part.decoded.rejected.values()])
-        offsets, rows = np.unique(events.offsets, return_index=True)
-        for row in rows[~np.isin(offsets, faulty)][: SHOWN_EVENTS - len(self.shown)]:
+        _, rows, counts = np.unique(events.offsets, return_index=True, return_counts=True)
+        for row, count in zip(rows[: SHOWN_EVENTS - len(self.shown)], counts, strict=False):
             found = part.raw(int(events.offsets[row])).fields(self.stream, self.source)
+            if len(found) != count:
+                continue
             event: dict[str, str | float] = {"id": ":".join(map(str, found[0]["id"]))}
             if events.models:
                 event["model"] = events.models.values[events.models.codes[row]]

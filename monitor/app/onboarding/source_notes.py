@@ -24,17 +24,11 @@ def source_notes(scan: Scan) -> Iterator[Note]:
     if scan.skipped:
         reasons = ", ".join(f"{count:,} {why}" for why, count in scan.skipped.most_common())
         yield Note("ok" if scan.events else "warning", f"skipped: {reasons}")
-    too_many = scan.rejected.total() + scan.ahead > MAX_REJECTED_SHARE * scan.outcomes
+    too_many = scan.rejected.total() > MAX_REJECTED_SHARE * scan.outcomes
     level: Level = "error" if too_many else "warning"
     for reason, count in scan.rejected.most_common():
         rejected = f"{count:,} rejected as {reason} ({share(count, scan.outcomes)})"
-        yield Note(level, f"{rejected}, first at {scan.explanations[reason]}")
-    if scan.ahead:
-        yield Note(
-            level,
-            f"{scan.ahead:,} ({share(scan.ahead, scan.outcomes)}) lie over an hour in the future, "
-            "and would be rejected. Check `fields.time`, `time_zone` and `date_order`",
-        )
+        yield Note(level, f"{rejected}, {scan.explanations[reason]}")
 
 
 def _extent(scan: Scan) -> Note:
@@ -45,7 +39,7 @@ def _extent(scan: Scan) -> Note:
     else:
         text = f"read the oldest part of {whole}: {events}. A larger --seconds reads on"
     # Labels may all be undecided as yet, but a filter that passes nothing is a mistake.
-    useless = not scan.events and scan.skipped.keys() <= {"filtered", "empty"}
+    useless = not scan.events and not scan.rejected and scan.skipped.keys() <= {"filtered", "empty"}
     return Note("error" if useless else "ok", text)
 
 
