@@ -47,3 +47,10 @@ PIN = $(UV) pip compile --quiet --python-version 3.11 --python-platform linux --
 image-pins:
 	$(PIN) --extra avro --extra msk --extra protobuf pyproject.toml --output-file deploy/image/requirements.txt
 	$(PIN) deploy/image/build-requirements.in --output-file deploy/image/build-requirements.txt
+
+.PHONY: bench
+
+# BENCH names scenarios and options: make bench BENCH="inputs --round zstd"
+BENCH ?= headline peers
+bench: $(VENV)/.development
+	$(BIN)/python -m benchmarks.throughput $(BENCH)

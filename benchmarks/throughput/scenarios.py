@@ -1,0 +1,75 @@
+"""What is measured: a backlog of pending predictions, then rounds of steady traffic."""
+
+from dataclasses import dataclass, replace
+
+from monitor.times import DAY
+
+MILLION = 1_000_000
+
+
+@dataclass(frozen=True)
+class Round:
+    """As many labels as predictions, so that the number pending stays as it is."""
+
+    name: str
+    events: int
+    codec: str = "none"
+    batch: int = 1_000
+    """The most records in one producer batch."""
+    unused_fields: int = 0
+    faulty_share: float = 0.0
+
+
+@dataclass(frozen=True)
+class Scenario:
+    pending: int
+    rounds: tuple[Round, ...]
+    contestants: tuple[str, ...] = ("calmon",)
+    format: str = "json"
+    models: int = 2
+    regions: int = 0
+    """The values of a segment field. Each adds a series to each model."""
+    backlog_span: int = DAY
+    spread: bool = False
+    """Labels answer any of the pending predictions, rather than the oldest."""
+    prefill: bool = False
+    """Give calmon the backlog straight through its engine. Only for calmon alone."""
+
+    def scaled(self, factor: float) -> "Scenario":
+        rounds = tuple(replace(one, events=int(one.events * factor)) for one in self.rounds)
+        return replace(self, pending=int(self.pending * factor), rounds=rounds)
+
+
+WARM_UP = Round("warm-up", 200_000)
+_JSON = Round("JSON", 6 * MILLION)
+_INPUTS = (
+    *(Round(codec, 2 * MILLION, codec=codec) for codec in ("gzip", "snappy", "lz4", "zstd")),
+    Round("1% faulty", 2 * MILLION, faulty_share=0.01),
+    Round("1 KB, 50 unused fields", MILLION, unused_fields=50),
+    Round("batches of 10", MILLION, batch=10),
+    Round("batches of 1", 200_000, batch=1),
+)
+_PAIR = ("calmon", "loop")
+
+SCENARIOS = {
+    "headline": Scenario(10 * MILLION, (_JSON,), _PAIR),
+    "peers": Scenario(
+        MILLION, (Round("JSON", MILLION),), (*_PAIR, "kafka-streams", "pathway", "quix")
+    ),
+    "inputs": Scenario(6 * MILLION, _INPUTS, _PAIR),
+    "20m": Scenario(20 * MILLION, (_JSON,)),
+    "100m": Scenario(100 * MILLION, (_JSON,), prefill=True),
+    "series": Scenario(
+        10 * MILLION,
+        (replace(_JSON, name="1,000 series, labels over 30 days"),),
+        models=4,
+        regions=249,
+        backlog_span=30 * DAY,
+        spread=True,
+        prefill=True,
+    ),
+    "avro": Scenario(10 * MILLION, (Round("Avro", 2 * MILLION),), format="avro", prefill=True),
+    "protobuf": Scenario(
+        10 * MILLION, (Round("Protobuf", 2 * MILLION),), format="protobuf", prefill=True
+    ),
+}
