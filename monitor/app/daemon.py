@@ -19,8 +19,8 @@ from monitor.errors import InputError
 from monitor.serve.ingest import ingest_blueprint
 from monitor.serve.server import Server
 from monitor.sources.http import HttpReader
+from monitor.state.database import storage_faults
 from monitor.state.directory import State
-from monitor.state.entries import storage_faults
 from monitor.sums.book import Pause
 
 log = structlog.get_logger()

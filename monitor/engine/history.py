@@ -1,8 +1,6 @@
 """Read a state's past. It takes no lock and writes nothing, so a daemon may be running."""
 
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +9,8 @@ from monitor.engine import alert_log, assessor, settings, trend
 from monitor.engine.snapshot import Trend
 from monitor.events import Series
 from monitor.join.catalog import Catalog
-from monitor.state.entries import Shelf, open_database, storage_faults, task_names
+from monitor.state.database import Database, open_database, reading
+from monitor.state.entries import Shelf, check_complete, task_names
 from monitor.sums.fold import Folder
 from monitor.sums.panes import PaneStore
 from monitor.sums.sparse import SparseSums
@@ -33,15 +32,15 @@ class History:
         open_database(state_dir).close()
 
     def tasks(self) -> list[str]:
-        with self._reading() as database:
+        with reading(self._path) as database:
             return _tasks(database)
 
     def series(self, task: str) -> list[Series]:
-        with self._reading() as database:
+        with reading(self._path) as database:
             return Catalog(Shelf(database, task)).series
 
     def trend(self, task: str, series: Series) -> Trend:
-        with self._reading() as database:
+        with reading(self._path) as database:
             shelf = Shelf(database, task)
             known = Catalog(shelf).series
             index = known.index(series) if series in known else len(known)
@@ -49,13 +48,14 @@ class History:
 
     def alerts(self) -> list[Alert]:
         """Firing and ended, oldest first."""
-        with self._reading() as database:
+        with reading(self._path) as database:
             logs = [alert_log.read(Shelf(database, task)) for task in _tasks(database)]
         return sorted((alert for log in logs for alert in log), key=lambda alert: alert.started)
 
     def panes(self, task: str, start: int | None = None, end: int | None = None) -> Iterator[Pane]:
         """Those that overlap the stretch, oldest first, all as of one commit."""
-        with self._reading() as database:
+        with reading(self._path) as database:
+            check_complete(database, [task])
             shelf = Shelf(database, task)
             recorded = shelf.load(settings.KIND, settings.Settings)
             if recorded is None:
@@ -68,14 +68,8 @@ class History:
                 if (start is None or last > start) and (end is None or first < end):
                     yield Pane(first, last, settled, excluded, store.load(first))
 
-    @contextmanager
-    def _reading(self) -> Iterator[sqlite3.Connection]:
-        with storage_faults(self._path), closing(open_database(self._path)) as database:
-            database.execute("BEGIN")
-            yield database
 
-
-def _tasks(database: sqlite3.Connection) -> list[str]:
+def _tasks(database: Database) -> list[str]:
     return [task for task in task_names(database) if Shelf(database, task).read(settings.KIND)]
 
 

@@ -9,6 +9,7 @@ opening a run reads nothing.
 import mmap
 import os
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -27,8 +28,8 @@ from monitor.join.rows import (
     bucket_of,
     copy_row,
 )
+from monitor.state.database import DamageError
 from monitor.state.directory import RunFile
-from monitor.state.entries import DamageError
 
 _BUCKET_BYTES, _ROW_BYTES = 16, 8 * WORDS
 EVENT_BYTES = _ROW_BYTES + _BUCKET_BYTES // ROWS_PER_BUCKET
@@ -37,14 +38,17 @@ _DAMAGED = -1
 
 
 class Run:
-    def __init__(self, path: Path, file: RunFile) -> None:
+    def __init__(self, path: Path, file: RunFile, opened: BinaryIO | None = None) -> None:
+        """`opened` serves a reader without the lock, under whom the path may have been deleted."""
         self.path = path
         self.file = file
         index_bytes = (file.buckets + 1) * _BUCKET_BYTES
-        if not path.exists() or path.stat().st_size != index_bytes + file.rows * _ROW_BYTES:
-            raise DamageError(f"{path} is missing or has the wrong size")
-        with path.open("rb") as opened:
-            words = np.frombuffer(mmap.mmap(opened.fileno(), 0, prot=mmap.PROT_READ), np.int64)
+        if not (opened or path.exists()):
+            raise DamageError(f"{path} is missing")
+        with opened or path.open("rb") as source:
+            if os.fstat(source.fileno()).st_size != index_bytes + file.rows * _ROW_BYTES:
+                raise DamageError(f"{path} has the wrong size")
+            words = np.frombuffer(mmap.mmap(source.fileno(), 0, prot=mmap.PROT_READ), np.int64)
         self._buckets = words[: index_bytes // 8].reshape(-1, 2)
         self._rows = words[index_bytes // 8 :].reshape(-1, WORDS)
 

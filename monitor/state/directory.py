@@ -1,28 +1,19 @@
 """The locked state directory, and the one place that decides the order of a commit."""
 
-import fcntl
-import os
 import secrets
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
-from monitor.errors import CalmonError
-from monitor.state.entries import (
-    DATABASE,
-    DamageError,
-    Shelf,
-    create_database,
-    open_database,
-    storage_faults,
-    task_names,
-)
+from monitor.state import layout
+from monitor.state.database import DATABASE, open_database, reading, storage_faults
+from monitor.state.entries import Shelf, check_complete, task_names
 
-RUNS = "runs"
-"""The folder of the join's files, and the kind of the entry that lists a task's."""
+RUNS = layout.RUNS
+"""Also the kind of the entry that lists a task's run files."""
 
 
 class RunFile(msgspec.Struct, frozen=True):
@@ -46,22 +37,13 @@ def run_files(shelf: Shelf) -> list[RunFile]:
     return shelf.load(RUNS, list[RunFile]) or []
 
 
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def lock(path: Path, stack: ExitStack) -> None:
-    """Hold the directory until the stack closes, or the process ends in any way."""
-    path.mkdir(parents=True, exist_ok=True)
-    file = stack.enter_context((path / "lock").open("a"))
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise CalmonError(f"another calmon is using the state in {path}") from None
+def used_bytes(path: Path) -> int:
+    used = 0
+    for file in (*path.glob(f"{DATABASE}*"), *path.glob(f"{RUNS}/*")):
+        # A daemon in another process may have merged it away.
+        with suppress(FileNotFoundError):
+            used += file.stat().st_blocks * 512
+    return used
 
 
 class State:
@@ -73,14 +55,23 @@ class State:
         self._new_runs: list[Path] = []
         self._replaced_runs: list[Path] = []
         with storage_faults(path), ExitStack() as stack:
-            lock(path, stack)
-            if not (path / DATABASE).exists():
-                self._create()
+            layout.lock(path, stack)
+            if not layout.holds_state(path):
+                with layout.drafting(path):
+                    pass
+            # A connection that may write would, on closing, delete a damaged log.
+            marked = layout.marked_commit(path)
+            with reading(path) as database:
+                layout.check_current(database, marked)
+                check_complete(database)
+            (path / RUNS).mkdir(exist_ok=True)
             self.database = open_database(path, writable=True)
             stack.callback(self.database.close)
+            self.database.execute("PRAGMA journal_mode = WAL")
             self.database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
             self.database.execute("PRAGMA secure_delete = OFF")
             self.database.execute(f"PRAGMA journal_size_limit = {32 << 20}")
+            self._mark = layout.open_mark(path, stack)
             self._resources = stack.pop_all()
 
     def shelf(self, task: str) -> Shelf:
@@ -103,12 +94,15 @@ class State:
         1. Sync the new run files and their folder. After a crash here, nothing names them, and
            their events are read again from the old offsets.
         2. Commit the SQLite transaction: list of runs, sums, counts, offsets and alert state.
-        3. Delete the runs that were merged away. After a crash here, nothing names them either.
+        3. Mark its number outside SQLite. After a crash here the mark is behind, which is allowed.
+        4. Delete the runs that were merged away. After a crash here, nothing names them either.
         """
         if self.durable and self._new_runs:
             for path in (*self._new_runs, self.path / RUNS):
-                sync(path)
-        self.database.commit()
+                layout.sync(path)
+        if self.database.in_transaction:
+            self.database.commit()
+            layout.mark_commit(self._mark, self.database.seal.commit)
         for path in self._replaced_runs:
             path.unlink()
         self._new_runs, self._replaced_runs = [], []
@@ -122,25 +116,9 @@ class State:
                 path.unlink()
 
     def disk(self) -> Disk:
-        files = (*self.path.glob(f"{DATABASE}*"), *(self.path / RUNS).iterdir())
         usage = shutil.disk_usage(self.path)
-        return Disk(sum(file.stat().st_blocks * 512 for file in files), usage.free, usage.total)
+        return Disk(used_bytes(self.path), usage.free, usage.total)
 
     def close(self) -> None:
         """Whatever was not committed is dropped."""
         self._resources.close()
-
-    def _create(self) -> None:
-        runs = self.path / RUNS
-        if runs.is_dir() and any(runs.iterdir()):
-            raise DamageError(f"{self.path} has run files but no {DATABASE}")
-        runs.mkdir(exist_ok=True)
-        # Under its real name the database is always whole, so an empty one means damage.
-        draft = self.path / "draft.sqlite"
-        for leftover in self.path.glob("draft.sqlite*"):
-            leftover.unlink()
-        create_database(draft)
-        sync(draft)
-        draft.rename(self.path / DATABASE)
-        sync(self.path)
-        sync(self.path.resolve().parent)

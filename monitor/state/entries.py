@@ -1,42 +1,17 @@
 """Everything but the join's files: checksummed entries in one SQLite table."""
 
-import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import msgspec
 import xxhash
 
-from monitor.errors import CalmonError, InputError
+from monitor.state.database import DamageError, Database, fingerprint
 
-FORMAT = 1
-DATABASE = "state.sqlite"
-_APPLICATION = int.from_bytes(b"calm", "big")
-_SCHEMA = f"""
-PRAGMA page_size = 16384;
-PRAGMA journal_mode = WAL;
-BEGIN;
-CREATE TABLE entries (
-    task TEXT NOT NULL, kind TEXT NOT NULL, major INTEGER NOT NULL, minor INTEGER NOT NULL,
-    checksum BLOB NOT NULL, data BLOB NOT NULL, PRIMARY KEY (task, kind, major, minor)
-);
-PRAGMA application_id = {_APPLICATION};
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
 _LEAST, _MOST = -(1 << 63), (1 << 63) - 1
+_RANGE = "task = ? AND kind = ? AND major BETWEEN ? AND ? AND minor BETWEEN ? AND ?"
 
 Document = TypeVar("Document")
-
-
-class DamageError(CalmonError):
-    def __init__(self, what: str) -> None:
-        super().__init__(
-            f"the state is damaged: {what}. Nothing was wiped. Restore a backup with "
-            "`calmon state restore`, or start a task afresh with `calmon state reset`"
-        )
 
 
 class Entry(NamedTuple):
@@ -45,64 +20,35 @@ class Entry(NamedTuple):
     data: bytes
 
 
-def create_database(path: Path) -> None:
-    database = sqlite3.connect(path)
-    database.executescript(_SCHEMA)
-    database.close()
-
-
-def open_database(directory: Path, *, writable: bool = False) -> sqlite3.Connection:
-    path = directory / DATABASE
-    if not path.exists():
-        raise InputError(f"there is no state in {directory}")
-    with storage_faults(directory):
-        mode = "rw" if writable else "ro"
-        database = sqlite3.connect(
-            f"{path.resolve().as_uri()}?mode={mode}", uri=True, check_same_thread=False
-        )
-        (application,) = database.execute("PRAGMA application_id").fetchone()
-        (version,) = database.execute("PRAGMA user_version").fetchone()
-    if application != _APPLICATION:
-        raise DamageError(f"{path} is not calmon's database")
-    if version != FORMAT:
-        raise InputError(
-            f"{directory} holds state format {version}, and this calmon reads format {FORMAT}. "
-            "Run the release that wrote it, or a later one"
-        )
-    return database
-
-
-@contextmanager
-def storage_faults(directory: Path) -> Iterator[None]:
-    """Report what the disk or SQLite refuses in one line."""
-    try:
-        yield
-    except (OSError, sqlite3.DatabaseError) as error:
-        name = getattr(error, "sqlite_errorname", "")
-        if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
-            raise DamageError(f"{directory / DATABASE}: {error}") from None
-        raise CalmonError(
-            f"cannot use the state in {directory}: {error}. All that was committed is safe"
-        ) from None
-
-
-def task_names(database: sqlite3.Connection) -> list[str]:
+def task_names(database: Database) -> list[str]:
     return [name for (name,) in database.execute("SELECT DISTINCT task FROM entries")]
+
+
+def check_complete(database: Database, tasks: list[str] | None = None) -> None:
+    """Raise unless the entries are those that were committed. It reads none of their data."""
+    sealed = database.read_seal().digests
+    for task in sorted(sealed) if tasks is None else tasks:
+        if Shelf(database, task).digest() != sealed.get(task, 0):
+            raise DamageError(f"entries of the task {task} are missing or out of date")
+    if tasks is None and set(task_names(database)) != set(sealed):
+        raise DamageError("some entries belong to no task")
 
 
 class Shelf:
     """One task's entries, each found by a kind and two numbers."""
 
-    def __init__(self, database: sqlite3.Connection, task: str) -> None:
+    def __init__(self, database: Database, task: str) -> None:
         self.task = task
         self._database = database
         self._saved: dict[str, int] = {}
 
     def put(self, kind: str, major: int, minor: int, data: bytes) -> None:
+        self._unseal(kind, major, major, minor, minor)
+        key = (self.task, kind, major, minor, self._checksum(kind, major, minor, data))
         self._database.execute(
-            "INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?)",
-            (self.task, kind, major, minor, self._checksum(kind, major, minor, data), data),
+            "INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?)", (*key, data)
         )
+        self._database.toggle(*key)
 
     def scan(
         self,
@@ -113,8 +59,8 @@ class Shelf:
     ) -> Iterator[Entry]:
         """Entries in order. Bounds are inclusive."""
         for major, minor, checksum, data in self._database.execute(
-            "SELECT major, minor, checksum, data FROM entries WHERE task = ? AND kind = ? "
-            "AND major BETWEEN ? AND ? AND minor BETWEEN ? AND ? ORDER BY major, minor",
+            f"SELECT major, minor, checksum, data FROM entries WHERE {_RANGE} "
+            "ORDER BY major, minor",
             (self.task, kind, first, last, *minors),
         ):
             if not isinstance(data, bytes) or checksum != self._checksum(kind, major, minor, data):
@@ -136,15 +82,24 @@ class Shelf:
     def delete(
         self, kind: str, first: int = _LEAST, last: int = _MOST, least_minor: int = _LEAST
     ) -> None:
-        self._database.execute(
-            "DELETE FROM entries WHERE task = ? AND kind = ? AND major BETWEEN ? AND ? "
-            "AND minor >= ?",
-            (self.task, kind, first, last, least_minor),
-        )
+        bounds = (first, last, least_minor, _MOST)
+        if self._unseal(kind, *bounds):
+            query = f"DELETE FROM entries WHERE {_RANGE}"
+            self._database.execute(query, (self.task, kind, *bounds))
+            self._saved.pop(kind, None)
 
     def clear(self) -> None:
-        self._database.execute("DELETE FROM entries WHERE task = ?", (self.task,))
-        self._saved.clear()
+        for kind in self.kinds():
+            self.delete(kind)
+
+    def digest(self) -> int:
+        """Goes by way of the index, as every lookup does, and so sees damage to that too."""
+        query = "SELECT kind, major, minor, checksum FROM entries WHERE task = ? AND kind = ?"
+        digest = 0
+        for kind in self.kinds():
+            for row in self._database.execute(query, (self.task, kind)):
+                digest ^= fingerprint(*row)
+        return digest
 
     def read(self, kind: str) -> bytes | None:
         """The single entry of a kind."""
@@ -163,6 +118,14 @@ class Shelf:
 
     def save(self, kind: str, document: object) -> None:
         self.write(kind, msgspec.json.encode(document))
+
+    def _unseal(self, kind: str, *bounds: int) -> bool:
+        """Take the entries within the bounds out of the seal. False if there are none."""
+        query = f"SELECT major, minor, checksum FROM entries WHERE {_RANGE}"
+        rows = self._database.execute(query, (self.task, kind, *bounds)).fetchall()
+        for row in rows:
+            self._database.toggle(self.task, kind, *row)
+        return bool(rows)
 
     def _checksum(self, kind: str, major: int, minor: int, data: bytes) -> bytes:
         key = xxhash.xxh3_64_intdigest(f"{self.task} {kind} {major} {minor}".encode())
