@@ -82,14 +82,17 @@ def command(
         raise InputError("--since must be before --until")
     chosen_format = file_format or table_format(output)
 
-    config = None if state_dir else load_config(config_path)
-    history = History(config.state_dir if config else state_dir)
+    if state_dir is None:
+        config = load_config(config_path)
+        history, tasks = History(config.state_dir), config.tasks
+    else:
+        history, tasks = History(state_dir), {}
     if alert_id is not None:
         selection = export.evidence(history, alert_id)
     if list_alerts:
         frames = iter([export.alert_table(history, selection)])
     else:
-        frames = export.pane_tables(history, selection, config.tasks if config else {}, bins)
+        frames = export.pane_tables(history, selection, tasks, bins)
     rows = write_table(frames, output, chosen_format)
     if str(output) != "-":
         click.echo(f"Wrote {rows:,} row{'s' * (rows != 1)} to {output}.", err=True)

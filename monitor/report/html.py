@@ -17,19 +17,24 @@ if TYPE_CHECKING:
     from monitor.engine.snapshot import Snapshot, TaskSnapshot
 
 _MOST_IN_FULL = 20
-"""A replay may have thousands of series, and each takes some 100 kB in full."""
+"""There may be thousands of series, and each takes some 50 kB in full."""
 _OVER_TIME = ("spiegelhalter_z", "brier_score", "reliability", "resolution", "uncertainty")
 
 _Name = tuple[str, str, str]
 
 
 def report_html(report: Report) -> str:
+    """Every model has a row. Of very many, the worst are shown in full."""
+    worst = sorted(report.models, key=lambda model: model.whole.reading.rank)[:_MOST_IN_FULL]
+    names = {model.model for model in worst}
+    in_full = [model for model in report.models if model.model in names]
     return render(
         "report.html",
         report=report,
-        models=[(model, _diagram(model.whole), _periods(model)) for model in report.models],
+        models=[(model, _diagram(model.whole), _periods(model)) for model in in_full],
+        comparisons=[one for one in report.comparisons if one.challenger in names],
         documents=documents,
-        link=_anchors(("", model.model, "all") for model in report.models),
+        link=_anchors(("", model.model, "all") for model in in_full),
     )
 
 

@@ -2,16 +2,18 @@
 
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
 import polars as pl
 
-from monitor.errors import InputError
+from monitor.errors import CalmonError, InputError
 
 _FORMATS = {".csv": "csv", ".parquet": "parquet", ".pq": "parquet"}
+_WRONG_PATH = (FileNotFoundError, NotADirectoryError, PermissionError)
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 
 
@@ -27,24 +29,33 @@ def table_format(output: Path) -> str:
 
 def write_table(frames: Iterable[pl.DataFrame], output: Path, file_format: str) -> int:
     """Return the number of rows. A file is replaced only once the whole table is written."""
-    write = _write_csv if file_format == "csv" else _write_parquet
-    if str(output) == "-":
-        if file_format == "parquet" and sys.stdout.isatty():
-            raise InputError("Parquet is not for a terminal: give --output FILE")
-        return write(frames, sys.stdout.buffer)
+    if str(output) == "-" and file_format == "parquet" and sys.stdout.isatty():
+        raise InputError("Parquet is not for a terminal: give --output FILE")
     try:
-        if output.exists() and not output.is_file():
-            with output.open("wb") as pipe:
-                return write(frames, pipe)
+        with _opened(output) as file:
+            return (_write_csv if file_format == "csv" else _write_parquet)(frames, file)
+    except BrokenPipeError:
+        raise  # Its reader, such as `head`, has had enough.
+    except OSError as error:
+        kind = InputError if isinstance(error, _WRONG_PATH) else CalmonError
+        where = "standard output" if str(output) == "-" else output
+        raise kind(f"cannot write {where}: {error.strerror or error}") from None
+
+
+@contextmanager
+def _opened(output: Path) -> Iterator[IO[bytes]]:
+    if str(output) == "-":
+        yield sys.stdout.buffer
+    elif output.exists() and not output.is_file():
+        with output.open("wb") as pipe:
+            yield pipe
+    else:
         target = output.resolve()
         with TemporaryDirectory(dir=target.parent, prefix=".calmon-") as folder:
             draft = Path(folder, "table")
             with draft.open("wb") as file:
-                rows = write(frames, file)
+                yield file
             draft.replace(target)
-        return rows
-    except OSError as error:
-        raise InputError(f"cannot write {output}: {error.strerror or error}") from None
 
 
 def _write_csv(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> int:

@@ -1,5 +1,6 @@
 """What pages and the API have in common: finding what is asked for, and answering it once."""
 
+import gzip
 import threading
 from collections.abc import Callable
 
@@ -35,7 +36,7 @@ class Answers:
             if request.full_path not in self._bodies:
                 self._bodies[request.full_path] = igzip.compress(make(snapshot), compresslevel=1)
             body = self._bodies[request.full_path]
-        return negotiated(lambda packed: [body if packed else igzip.decompress(body)], content_type)
+        return negotiated(lambda packed: [body if packed else gzip.decompress(body)], content_type)
 
 
 def negotiated(body: Callable[[bool], list[bytes]], content_type: str) -> Response:

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from monitor.engine.snapshot import TaskSnapshot
 from monitor.events import OUTCOMES, STREAMS
+from monitor.feed.verdict import Exclusion
 from monitor.sums.delays import DELAY_EDGES
 from monitor.times import SECOND
 from monitor.views.alerts import AlertView, alert_views
@@ -25,7 +26,7 @@ class ClassDelay(Struct):
 
 
 class Excluded(Struct):
-    """Panes that overlap this stretch of prediction time are in no window."""
+    """A run of panes that are in no window."""
 
     start: datetime
     end: datetime
@@ -136,11 +137,14 @@ def _delay(task: TaskSnapshot, label: int) -> ClassDelay:
 
 
 def _excluded(task: TaskSnapshot) -> list[Excluded]:
-    found = [
-        Excluded(moment(one.start), moment(one.end), one.reason) for one in task.feed.exclusions
-    ]
+    stretches, pane = list(task.feed.exclusions), task.pane
     predicted = task.timeline.starts[task.timeline.predictions > 0]
     if task.start is not None and len(predicted) and predicted[0] < task.start:
-        reason = "They begin before the task's start, so some of their labels may never be seen."
-        found.insert(0, Excluded(moment(predicted[0]), moment(task.start), reason))
-    return found
+        reason = "They begin before the task's `start`, so some of their labels may never be seen."
+        stretches.insert(0, Exclusion(predicted[0], task.start, reason))
+    return [
+        Excluded(
+            moment(one.start - one.start % pane), moment(one.end + -one.end % pane), one.reason
+        )
+        for one in stretches
+    ]

@@ -105,7 +105,7 @@ def series_view(
         thresholds=documents.thresholds_document(statistics.thresholds),
         diagram=diagram(sums, statistics.bins, effect),
         recalibration=documents.recalibration_document(recalibration(statistics)),
-        change=documents.change_document(preceding and brier_change(preceding, sums)),
+        change=documents.change_document(brier_change(preceding, sums) if preceding else None),
         rivals=rivals(task, window, series.model) if series.whole else [],
         segments=series_rows(task, name, siblings),
         trend=trend_view(

@@ -1,11 +1,12 @@
 """Writing a table that comes in parts."""
 
 import csv
+from pathlib import Path
 
 import polars as pl
 import pytest
 
-from monitor.errors import InputError
+from monitor.errors import CalmonError, InputError
 from monitor.report.tables import write_table
 
 FORMULAS = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1", "\r=1"]
@@ -46,3 +47,10 @@ def test_a_failure_midway_leaves_the_old_file(tmp_path, file_format):
 def test_a_missing_folder_is_named(tmp_path):
     with pytest.raises(InputError, match=r"cannot write .*nowhere.*No such file"):
         write_table(parts(), tmp_path / "nowhere/t.csv", "csv")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_disk_is_named_and_is_not_the_users_mistake():
+    with pytest.raises(CalmonError, match="No space left") as raised:
+        write_table(parts(), Path("/dev/full"), "csv")
+    assert raised.value.exit_code == 1

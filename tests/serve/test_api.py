@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from sklearn.metrics import brier_score_loss
 
-from monitor.times import iso
+from monitor.times import HOUR, iso
 from tests.support.serving import Shown, serving
 from tests.support.story import DRIFTING, RETIRED, STEADY, story
 
@@ -39,7 +39,8 @@ def test_the_overview_says_what_was_left_out(site):
     assert [(one["reason"], one["events"]) for one in feed["rejects"]] == [("bad_probability", 3)]
     assert [one["offset"] for one in feed["recent_rejects"]] == [2, 1, 0]
     [before_start] = feed["excluded"]
-    assert before_start["end"] == iso(story().firing.tasks["fraud"].start)
+    first = story().rows["time"].min() // HOUR * HOUR
+    assert (before_start["start"], before_start["end"]) == (iso(first), iso(first + HOUR))
 
 
 def test_a_model_is_compared_with_its_preceding_window_and_its_rival(site):

@@ -31,7 +31,7 @@ tasks:
     predictions: {{topic: predictions, segments: [country]}}
     labels: {{topic: labels}}
     settle_after: 2h
-    start: {iso(_FIRST + HOUR)}
+    start: {iso(_FIRST + 20 * MINUTE)}
     windows: [6h, 12h]
     thresholds: [0.5]
   quiet:

@@ -69,3 +69,15 @@ def test_each_point_holds_the_rows_between_its_edges(centre, scale):
         expected = [p[inside].mean(), y[inside].mean(), low, high]
         names = ("mean_prediction", "observed_rate", "observed_low", "observed_high")
         assert [point[name] for name in names] == pytest.approx(expected, abs=1e-9)
+
+
+def test_of_many_models_each_has_a_row_and_the_worst_are_shown_in_full(monkeypatch):
+    monkeypatch.setattr("monitor.report.html._MOST_IN_FULL", 2)
+    y = [1] * 200 + [0] * 800
+    models = {f"said {p}": [p] * 1000 for p in (0.2, 0.6, 0.21, 0.9)}
+    table, *in_full = re.split(r'id="series-\d"', report_html(evaluate(models, y)))
+    assert all(name in table for name in models)
+    assert [re.search(r"said [\d.]+", section)[0] for section in in_full] == [
+        "said 0.6",
+        "said 0.9",
+    ]
