@@ -10,7 +10,7 @@ from msgspec import Struct
 from monitor.alerts.alert import STATUSES
 from monitor.config.task import ALL
 from monitor.engine.snapshot import Snapshot, TaskSnapshot
-from monitor.sums.routing import NEVER
+from monitor.times import NEVER
 from monitor.views.alerts import AlertView, alert_views
 from monitor.views.feed import FeedView, feed_view
 from monitor.views.plain import Figures, figures, moment, number

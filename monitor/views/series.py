@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from monitor.engine.snapshot import TaskSnapshot, WindowSnapshot
+from monitor.config.task import ALL
+from monitor.engine.snapshot import TaskSnapshot
 from monitor.stats import documents
 from monitor.stats.comparison import brier_change, recalibration
 from monitor.stats.documents import Document
@@ -93,7 +94,8 @@ def series_view(
         newest_prediction=newest_prediction(task, index),
         window=name,
         windows=list(task.windows),
-        start=moment(_first_instant(task, window)) if has_rows else None,
+        # A young task's windows reach back further than its panes do.
+        start=moment(max(window.start, task.windows[ALL].start)) if has_rows else None,
         end=moment(window.end) if has_rows else None,
         cluster=bool(statistics.clusters.present[0]),
         reading=documents.reading_document(reading(statistics)),
@@ -125,8 +127,3 @@ def _alerting_window(task: TaskSnapshot, index: int) -> str | None:
     ]
     covering = (name for name, length in task.config.window_lengths.items() if length >= min(spans))
     return next(covering, None) if spans else None
-
-
-def _first_instant(task: TaskSnapshot, window: WindowSnapshot) -> int:
-    """A young task's windows reach back further than its panes do."""
-    return max(window.start, task.start or window.start, *task.timeline.starts[:1].tolist())

@@ -113,3 +113,11 @@ def test_the_manual_names_real_endpoints_and_keys(site):
     assert rows.keys() == document(site, "")["endpoints"].keys()
     keys = document(site, "model", task="fraud", model=STEADY).keys()
     assert set(re.findall(r"`(\w+)`", rows["model"])) <= keys
+
+
+def test_a_window_is_dated_by_its_own_panes(site):
+    first = story().rows["time"].min() // HOUR * HOUR
+    end = story().firing.tasks["fraud"].settled_until
+    for window, start in (("6h", end - 6 * HOUR), ("all", first + HOUR)):
+        model = document(site, "model", task="fraud", model=STEADY, window=window)
+        assert (model["start"], model["end"]) == (iso(start), iso(end))

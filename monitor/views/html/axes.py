@@ -16,6 +16,7 @@ _TIME_STEPS = [
     *(HOUR * n for n in (1, 2, 3, 6, 12)),
     *(DAY * n for n in (1, 2, 4, 7, 14, 28, 56)),
 ]
+_MONTH_STEPS = (2, 3, 6, *(12 * years for years in (1, 2, 5, 10, 20, 50, 100, 500, 2_000)))
 _DELAY_TICKS = (SECOND, 10 * SECOND, MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, 7 * DAY, 30 * DAY)
 
 
@@ -112,7 +113,7 @@ def _moment_text(instant: int, step: int) -> str:
 def _months(start: float, end: float) -> dict[float, str]:
     first, last = (datetime.fromtimestamp(instant / SECOND, UTC) for instant in (start, end))
     months = range(12 * first.year + first.month, 12 * last.year + last.month)
-    step = next((n for n in (2, 3, 6) if len(months) <= 5 * n), 12 * math.ceil(len(months) / 60))
+    step = next(step for step in _MONTH_STEPS if len(months) <= 5 * step)
     firsts = [datetime(m // 12, m % 12 + 1, 1, tzinfo=UTC) for m in months if m % step == 0]
     return {
         day.timestamp() * SECOND: f"{day:%b %Y}" if step < 12 else f"{day:%Y}" for day in firsts

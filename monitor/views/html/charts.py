@@ -83,9 +83,9 @@ def over_time(trend: TrendView, names: Sequence[str], usual: float | None = None
     canvas.bars("alerting", [(start, end, y.high) for start, end in periods if end >= canvas.x.low])
     for level in (-usual, usual) if usual else ():
         canvas.level("reference", level)
-    stretches = np.array_split(
-        np.arange(known[0], len(ends)), min(len(ends) - known[0], _MOST_TIMES)
-    )
+    places = np.arange(known[0], len(ends))
+    columns = np.digitize(ends[known[0] :], np.linspace(ends[known[0]], ends[-1], _MOST_TIMES))
+    stretches = np.split(places, np.flatnonzero(np.diff(columns)) + 1)
     for kind, values in zip(_KINDS, table, strict=False):
         # A long history is thinned to the largest value of each stretch, so no spike is lost.
         sizes = np.nan_to_num(np.abs(values), nan=-1)
