@@ -1,5 +1,7 @@
 """The `calmon` command. Each subcommand is a module that imports its work only when it runs."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -35,6 +37,9 @@ def calmon() -> None:
 
 
 def main() -> None:
+    # Tracing the libraries' objects, as they load and again at exit, is a quarter of a small run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         calmon(prog_name="calmon")
     except CalmonError as error:

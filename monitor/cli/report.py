@@ -1,7 +1,5 @@
 """`calmon report`."""
 
-import atexit
-import gc
 from collections.abc import Callable
 from typing import Any
 
@@ -66,9 +64,6 @@ def command(file: str, **given: Any) -> None:
 
     FILE holds a probability and a label per row; - is standard input.
     """
-    # Tracing the libraries' objects, as they load and again at exit, is a quarter of a small run.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
     from monitor.report.command import report_output
 
     click.echo(report_output(file, given, lambda text: click.echo(f"calmon: {text}", err=True)))

@@ -24,9 +24,8 @@ from monitor.state.entries import Shelf
 from monitor.stats.drift import Drift
 from monitor.stats.statistics import Statistics
 from monitor.sums.book import Book, Pause
-from monitor.sums.routing import NEVER
 from monitor.sums.timeline import Timeline
-from monitor.times import WEEK
+from monitor.times import NEVER, WEEK
 
 KIND, JUDGE, _FEED, _DRIFT = "assessment", "judge", "feed", "drift"
 _FILLING_SHARE = 0.01
@@ -79,7 +78,7 @@ class Assessor:
         self.book.grow()
         newest = self.book.activity.newest
         patience = max(self.task.window_lengths.values()) + self.task.settle_after
-        return (newest != NEVER) & (newest < newest.max(initial=NEVER) - patience)
+        return (newest > NEVER) & (newest < int(newest.max(initial=NEVER)) - patience)
 
     def assess(
         self,
@@ -209,7 +208,7 @@ class Assessor:
         return filling
 
     def _ends_after(self, cursor: int, counted: Ints, end: int) -> list[int]:
-        """The ends of the panes with rows that have settled since, and of the newest in any case."""
+        """The ends of the panes with rows that have settled since, and that of the newest."""
         ends = counted[counted >= cursor] + self.book.pane
         return sorted({*ends.tolist(), end}) if end > cursor else []
 

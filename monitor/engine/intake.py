@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.arrays import Ints, Mask
+from monitor.arrays import Ints
 from monitor.config.task import Task
 from monitor.engine import progress
 from monitor.engine.settings import Settings
@@ -12,14 +12,13 @@ from monitor.join import rows
 from monitor.join.catalog import REFUSED
 from monitor.join.resolve import ACCEPTED, CROWDED, DUPLICATE, EXPIRED, NO_FRONTIER, Rule
 from monitor.join.store import JoinStore
+from monitor.sources.future import refuse_future
 from monitor.state.directory import State
 from monitor.state.entries import Shelf
 from monitor.sums.book import Book
 from monitor.sums.routing import route
-from monitor.times import HOUR
 
-FUTURE_TIME, TOO_MANY_SERIES, CROWDED_ID = "future_time", "too_many_series", "crowded_id"
-MOST_AHEAD = HOUR
+TOO_MANY_SERIES, CROWDED_ID = "too_many_series", "crowded_id"
 _OUTCOMES = {ACCEPTED: "accepted", DUPLICATE: "duplicate", EXPIRED: "expired"}
 
 
@@ -32,18 +31,18 @@ class Intake:
         self._batch: list[tuple[Delivery, Events, Ints | None, int]] = []
 
     def take(self, delivery: Delivery, series_limit: int, now: int) -> None:
-        decoded, stream = delivery.decoded, delivery.source.stream
+        decoded, stream = refuse_future(delivery.decoded, now), delivery.source.stream
         self.progress.count(stream, "skipped", decoded.skipped.total())
         for reason, offsets in decoded.rejected.items():
             self.progress.reject(delivery, reason, offsets)
         events, cells = decoded.events, None
-        events = self._refuse(delivery, events, events.times > now + MOST_AHEAD, FUTURE_TIME)
         if stream == "predictions" and len(events):
             cells, overflow = self._book.catalog.cells_of(events, series_limit)
             if overflow:
                 self.progress.series_overflow += overflow
-                events = self._refuse(delivery, events, cells == REFUSED, TOO_MANY_SERIES)
-                cells = cells[cells != REFUSED]
+                refused = cells == REFUSED
+                self.progress.reject(delivery, TOO_MANY_SERIES, events.offsets[refused])
+                events, cells = events.select(~refused), cells[~refused]
         self._batch.append((delivery, events, cells, now))
         self.buffered += len(events)
 
@@ -69,12 +68,6 @@ class Intake:
         self._batch, self.buffered = [], 0
         self._book.catalog.save()
         self._shelf.save(progress.KIND, self.progress)
-
-    def _refuse(self, delivery: Delivery, events: Events, faulty: Mask, reason: str) -> Events:
-        if not faulty.any():
-            return events
-        self.progress.reject(delivery, reason, events.offsets[faulty])
-        return events.select(~faulty)
 
     def _join(self, frontier: int | None) -> np.ndarray:
         batch, first = np.empty((self.buffered, rows.WORDS), np.int64), 0

@@ -11,8 +11,8 @@ from monitor.feed.early import early_observed_expected_ratio
 from monitor.stats.ratio import ratio
 from monitor.stats.sums import TRAFFIC
 from monitor.sums.book import Book, Pause
-from monitor.sums.routing import NEVER
 from monitor.sums.sparse import Table
+from monitor.times import NEVER
 
 NAMES = ("provisional_predictions", "provisional_mean_prediction", "early_observed_expected_ratio")
 

@@ -15,10 +15,12 @@ _THINNING = 24
 _OLD_POINTS = 400
 _RECENT, _OLD = "trend", "old trend"
 _BLOCK = 32
+_LARGEST = np.finfo(np.float32).max
 
 
 def record(shelf: Shelf, statistics: Statistics, end: int, pane: int) -> None:
-    values = np.column_stack([statistics[name] for name in TREND_STATISTICS]).astype(np.float32)
+    values = np.column_stack([statistics[name] for name in TREND_STATISTICS])
+    values = np.clip(values, -_LARGEST, _LARGEST).astype(np.float32)
     kept = {_RECENT: RECENT_POINTS}
     if end // pane % _THINNING == 0:
         kept[_OLD] = _OLD_POINTS * _THINNING

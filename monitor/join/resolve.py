@@ -68,7 +68,7 @@ def resolve(new: Ints, starts: Ints, found: Found, rule: Rule) -> Resolved:
     parts, done = [], 0
     while True:
         out = np.empty((2 * len(new) + 2 * _MOST_CHANGES_PER_ID, changes.WORDS), np.int64)
-        done, count = _resolve(new, starts, done, *found, *rule, outcomes, keep, out)
+        done, count = _resolve(new, starts, done, found, rule, outcomes, keep, out)
         parts.append(out[:count])
         if done == len(starts) - 1:
             return Resolved(np.concatenate(parts) if parts[1:] else parts[0], outcomes, keep)
@@ -79,19 +79,15 @@ def _resolve(
     new: Ints,
     starts: Ints,
     first_id: int,
-    stored: Ints,
-    heads: Ints,
-    links: Ints,
-    horizon: int,
-    frontier: int,
-    negative: bool,
-    models: Ints,
-    ranks: Ints,
+    found: Found,
+    rule: Rule,
     outcomes: Bytes,
     keep: Bytes,
     out: Ints,
 ) -> tuple[int, int]:
     """Resolve ids until `out` may be full. Returns the next id and the number of changes."""
+    stored, heads, links = found
+    horizon, frontier, negative, models, ranks = rule
     events = np.empty((MAX_EVENTS_PER_ID + 1, 6), np.int64)
     order = np.empty(MAX_EVENTS_PER_ID + 1, np.int64)
     facts = np.empty((2, MAX_EVENTS_PER_ID, 4), np.int64)

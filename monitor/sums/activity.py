@@ -4,7 +4,7 @@ import numpy as np
 
 from monitor.arrays import Ints
 from monitor.state.entries import Shelf
-from monitor.sums.routing import NEVER
+from monitor.times import NEVER
 
 _KIND = "activity"
 _NEWEST, _LAST_PANE_END, _LONGEST, _SECOND_LONGEST = range(4)

@@ -12,10 +12,11 @@ from monitor.stats.sums import Sums
 from monitor.sums.activity import Activity
 from monitor.sums.fold import Folder
 from monitor.sums.panes import PaneStore
-from monitor.sums.routing import NEVER, Routed
+from monitor.sums.routing import Routed
 from monitor.sums.sparse import NO_SUMS, SparseSums
 from monitor.sums.timeline import COLUMNS, PaneCounts, Timeline
 from monitor.sums.window import Window
+from monitor.times import NEVER
 
 Pause = Callable[[], None]
 """Called between the steps of long work, to show that it has not hung."""

@@ -69,7 +69,7 @@ class Folder:
 @inline
 def _touch(marks: Bytes, keys: Ints, count: int, key: int) -> int:
     keys[count] = key
-    count += marks[key] == 0
+    count += int(marks[key] == 0)
     marks[key] = 1
     return count
 

@@ -28,8 +28,8 @@ from monitor.join.changes import (
 )
 from monitor.sums.delays import DELAY_EDGES
 from monitor.sums.timeline import COLUMNS
+from monitor.times import NEVER
 
-NEVER = -(1 << 62)
 _PREDICTIONS, _LABELLED, _POSITIVES, _CONFLICTS, _LABELS, _MATCHED, _JOINED = range(COLUMNS)
 _LAST_EDGE = len(DELAY_EDGES) - 1
 

@@ -57,9 +57,8 @@ def show(
             return
         url = f"{config.http.url.rpartition(':')[0]}:{daemon.port}"
         page = f"{url}/model?{urlencode({'task': TASK, 'model': DRIFTING, 'segment': 'all'})}"
-        say(
-            f"Overview:  {url}/\nThe fault: {page}\nGauges:    {url}/metrics\nCtrl-C stops the demo."
-        )
+        say(f"Overview:  {url}/\nThe fault: {page}\nGauges:    {url}/metrics")
+        say("Ctrl-C stops the demo.")
         if browse:
             webbrowser.open(f"{url}/")
 

@@ -119,7 +119,7 @@ def _delay_lines(replay: Replay) -> list[str]:
     if suggested is None:
         return wrapped(
             "No label joined a prediction in a settled pane. Check that the two files share ids, "
-            f"and that they span more than `settle_after` ({duration_text(task.config.settle_after)})."
+            "and that they span more than `settle_after`."
         )
     rows = [
         [str(label), f"{delays.count(label):,}"]
