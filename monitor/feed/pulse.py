@@ -98,6 +98,9 @@ class Pulse:
             np.concatenate(([0.0], np.cumsum(values * trusted))) for values in self.reference
         )
         first = int(np.searchsorted(labelled, 0, side="right")) - 1
+        if self.source:
+            # A source's first labels may be a batch that answers predictions from before the grid.
+            first = min(first + day, len(trusted))
 
         def level(ends: Ints, cells: int, labels: int) -> Floats:
             """Over these many cells, or as many more as hold these many labels."""
@@ -110,11 +113,12 @@ class Pulse:
         size = len(trusted)
         spans = level(np.arange(size + 1), self.span, MIN_REFERENCE_LABELS)
         known = np.arange(size) - self.known_after
-        warm = max(first + day, int(np.searchsorted(labelled, MIN_REFERENCE_LABELS)))
+        enough = int(np.searchsorted(labelled, labelled[first] + MIN_REFERENCE_LABELS))
+        warm = max(first + day, enough)
         warm = min(warm, max(size - 1 - self.known_after, first + 1), size)
-        usual: Floats = np.minimum(
-            spans[np.maximum(known, warm)], spans[np.maximum(known - self.span, warm)]
-        )
+        # By label time, a span that ends just after a batch holds one too many.
+        lags = (0, self.span // 2, self.span) if self.source else (0, self.span)
+        usual: Floats = np.min([spans[np.maximum(known - lag, warm)] for lag in lags], axis=0)
         if self.source is None and 0 < first < size:
             # Labels that begin late cover their first panes in part, so take the best day.
             ramp = np.arange(min(first + day, size), min(first + self.known_after + day, size) + 1)
@@ -149,4 +153,6 @@ def pulses(facts: FeedFacts, grid: Grid, delays: Floats, settle_after: int) -> I
         histogram = delays[np.argmin(np.where(sizes > 0, unlike, np.inf))]
         demand = Demand(predictions, histogram, grid.step, wait)
         due = demand.per_cell()
-        yield Pulse(source, seen, demand, due, 1.0, (seen, due), 0, max(week, wait))
+        # At first, `due` lacks the predictions from before the grid, which would inflate the level.
+        reference = seen, np.concatenate((predictions[:wait], due[wait:]))
+        yield Pulse(source, seen, demand, due, 1.0, reference, 0, max(week, wait))

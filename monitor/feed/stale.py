@@ -9,7 +9,9 @@ from monitor.events import Stream
 from monitor.feed.facts import FeedFacts
 from monitor.feed.verdict import Finding
 from monitor.feed.wording import moment, quoted, source_names
-from monitor.times import DAY, HOUR, rough_duration
+from monitor.times import DAY, HOUR, MINUTE, rough_duration
+
+WARM_UP = 5 * MINUTE
 
 
 class Stillness(msgspec.Struct):
@@ -19,24 +21,32 @@ class Stillness(msgspec.Struct):
     moved: int | None = None
     silences: list[int] = []
     """The two longest that have ended."""
-    explained: bool = False
-    """An outage or a restart fell in the present silence, so it says nothing of the feed."""
+    witnessed: int = 0
+    """How long the present one had lasted when the sources were last seen to be read in full."""
+    blind: bool = False
 
-    def observe(self, newest: int | None, now: int, outage: bool) -> int:
-        self.explained |= outage
-        if self.moved is None or (newest or 0) > (self.newest or 0):
-            if self.moved is not None and self.newest is not None and not self.explained:
-                self.silences = sorted([*self.silences, now - self.moved])[-2:]
-            self.newest, self.moved, self.explained = newest, now, False
-        return now - self.moved
+    def observe(self, newest: int | None, now: int, blind: bool) -> int:
+        """While `blind`, the silence may be calmon's or the broker's, so it teaches nothing."""
+        still = 0 if self.moved is None else now - self.moved
+        moved = self.moved is None or (newest or 0) > (self.newest or 0)
+        if not blind and not (moved and self.blind):
+            self.witnessed = still
+        self.blind = blind
+        if not moved:
+            return still
+        if self.newest is not None:
+            self.silences = sorted([*self.silences, self.witnessed])[-2:]
+        self.newest, self.moved, self.witnessed = newest, now, 0
+        return 0
 
 
 class Staleness(msgspec.Struct):
     clock: Stillness = msgspec.field(default_factory=Stillness)
     predictions: Stillness = msgspec.field(default_factory=Stillness)
 
-    def check(self, facts: FeedFacts, task: Task, restarted: bool) -> Finding | None:
-        outage = restarted or bool(facts.paused) or any(health.fault for health in facts.sources)
+    def check(self, facts: FeedFacts, task: Task, started: int) -> Finding | None:
+        unread = any(health.fault or health.lag for health in facts.sources)
+        blind = unread or bool(facts.paused) or facts.now - started < WARM_UP
         newest = max(filter(None, _newest(facts, "predictions").values()), default=None)
         scored = newest and min(newest, facts.now)
         sentences = []
@@ -44,7 +54,7 @@ class Staleness(msgspec.Struct):
             (self.predictions, scored, facts.timeline.predictions, _predictions_cause),
             (self.clock, facts.clock, facts.timeline.labels, _clock_cause),
         ):
-            still = stillness.observe(time, facts.now, outage)
+            still = stillness.observe(time, facts.now, blind)
             limit = task.stale_after or min(max(task.settle_after, HOUR), 3 * DAY)
             if still >= limit and task.stale_after is None:
                 limit = max(limit, _usual_silence(facts, stillness, counts) * 3 // 2)

@@ -33,7 +33,6 @@ class FeedWatch:
 
     def check(self, facts: FeedFacts) -> FeedVerdict:
         task, memory, notices = self._task, self._memory, self._memory.notices
-        restarted = self._started is None
         self._started = self._started or facts.now
 
         memory.gaps.update(facts, task.settle_after)
@@ -43,7 +42,7 @@ class FeedWatch:
         match_rate = levels.match_rate(facts, task.settle_after)
 
         down = memory.outages.check(facts, self._started)
-        still = memory.staleness.check(facts, task, restarted)
+        still = memory.staleness.check(facts, task, self._started)
         rejects = memory.rejected_labels.check(facts, "labels")
         lacking = missing.labels_missing(facts, task, gaps, coverage, match_rate, rejects)
         late = memory.guard.check(facts, task)

@@ -135,6 +135,13 @@ def test_a_small_source_has_gaps_of_its_own():
     assert "`chargebacks`" in verdict.findings[0].description
 
 
+@pytest.mark.parametrize(("period", "settle_after"), [(1, "2d"), (7, "8d")])
+def test_batches_are_no_gap_in_a_source_of_their_own(period, settle_after):
+    feed = history().released(every(period))
+    found = verdicts(feed, task(settle_after=settle_after), every=0.5, split_by_class=True)
+    assert missing_days(found) == []
+
+
 def test_labels_that_always_arrive_behind_their_own_times_are_learnt():
     found = verdicts(history(days=14, per_hour=200).loading_over(1.2), task(settle_after="3d"))
     assert max(missing_days(found)) < 5

@@ -73,8 +73,9 @@ def test_a_silence_seen_twice_is_learnt_unless_stale_after_is_set():
     assert 9 in stale_days([0, 4, 8, 12], 20, {"stale_after": "1d"})
 
 
-def test_an_outage_teaches_nothing():
-    assert 9 in stale_days([0, 4, 8, 12], 20, outage=[2])
+def test_a_silence_that_ends_with_an_outage_teaches_nothing_but_one_that_outlasts_it_does():
+    assert 9 in stale_days([0, 4, 8, 12], 20, outage=[1, 2, 3])
+    assert 9 not in stale_days([0, 4, 8, 12], 20, outage=[2])
 
 
 def test_silences_are_also_learnt_from_loaded_history():
