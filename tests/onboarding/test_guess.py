@@ -57,6 +57,14 @@ def test_a_list_of_scored_items_fans_out():
     assert source.fields.probability == "item().p"
 
 
+@pytest.mark.parametrize("models", [["a"], ["a", "b"]])
+def test_the_id_is_the_finest_field_that_both_streams_share(models):
+    rows = [{"buyer_id": f"b{row % 97}", "payment": f"p{row}"} for row in range(100)]
+    scores = [row | {"id": row["payment"] + name, "model": name} for row in rows for name in models]
+    task = task_from(sample_of(scores), sample_of(rows))
+    assert (task.predictions[0].fields.id, task.labels[0].fields.id) == ("payment", "payment")
+
+
 def test_class_probabilities_are_not_rival_models():
     rows = [{"id": row, "proba": {"0": 1 - row / 40, "1": row / 40}} for row in range(1, 30)]
     source = task_from(sample_of(rows), sample_of([])).predictions[0]

@@ -49,7 +49,10 @@ class Guess:
         return roles.ranked(self._unused, roles.id_fit)
 
     def guess_id(self, others: list[Profile]) -> Profile | None:
-        chosen = self._choose("id", lambda field: roles.id_fit(field, others))
+        coarse = roles.coarser_ids(self.possible_ids, others)
+        chosen = self._choose(
+            "id", lambda one: roles.id_fit(one, others) / (1 + 9 * (one in coarse))
+        )
         if self.stream == "predictions":
             self.segments = [one.location for one in roles.ranked(self._unused, roles.segment_fit)]
         return chosen

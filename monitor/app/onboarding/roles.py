@@ -15,6 +15,7 @@ MAX_LABEL_WORDS = 8
 MAX_SEGMENT_VALUES = 30
 
 _ID = "id ids uuid guid key ref reference no number request txn transaction"
+_RECURRING = "customer user account client session device merchant card tenant store product"
 _MODEL = "model variant challenger classifier scorer algorithm"
 _PROBABILITY = "probability probabilities prob probs proba p pd score scores chance likelihood risk"
 _PREDICTED = "pred predicted prediction predictions forecast confidence propensity output"
@@ -107,19 +108,30 @@ def model_fit(field: Profile) -> float:
     return _says(field, _MODEL) * (2 - _says(field, "version") - 2 * bool(others))
 
 
-def id_fit(field: Profile, labelled: Iterable[Profile] = ()) -> float:
-    """`labelled` are the other stream's fields: shared values outweigh any name."""
+def id_fit(field: Profile, others: Iterable[Profile] = ()) -> float:
+    """`others` are the other stream's fields: shared values outweigh any name."""
     named = _says(field, _ID) + (field.name == ["id"])
     whole = all(number.is_integer() for number in field.numbers)
     if not whole or (field.instants and not named) or "unnamed" in field.name:
         return 0
     distinct = len(field.words) / len(field.values)
-    if distinct < (0.05 if named else 0.2) or (
-        len(field.words) < 10 and not named and not field.outside
+    if distinct < (0.05 if named else 0.2) or not (
+        named or field.outside or len(field.words) >= 10
     ):
         return 0
-    shared = max((kinship(field, other) for other in labelled), default=0)
-    return (0.5 + named + shared) * distinct * (0.7 if field.outside else 1)
+    shared = max((kinship(field, other) for other in others), default=0)
+    doubt = (0.7 if field.outside else 1) * (0.6 if _says(field, _RECURRING) else 1)
+    return (0.5 + named + shared) * distinct * doubt
+
+
+def coarser_ids(fields: list[Profile], others: list[Profile]) -> list[Profile]:
+    """Of the fields that both streams share, those that repeat more than one of the rest does.
+
+    A sample of a large feed shows a customer only now and then twice, but a decision never.
+    """
+    shared = [field for field in fields if any(kinship(field, other) > 1 for other in others)]
+    finest = max((len(field.words) for field in shared), default=0)
+    return [field for field in shared if len(field.words) < 0.99 * finest]
 
 
 def kinship(one: Profile, other: Profile) -> float:
