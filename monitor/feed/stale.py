@@ -49,6 +49,8 @@ class Staleness(msgspec.Struct):
         blind = unread or bool(facts.paused) or facts.now - started < WARM_UP
         newest = max(filter(None, _newest(facts, "predictions").values()), default=None)
         scored = newest and min(newest, facts.now)
+        if any(one.ended and one.source.stream == "predictions" for one in facts.sources):
+            scored = facts.now
         sentences = []
         for stillness, time, counts, explain in (
             (self.predictions, scored, facts.timeline.predictions, _predictions_cause),

@@ -23,6 +23,8 @@ class SourceHealth:
     fault_since: int | None = None
     detail: str = ""
     """One line on the fault, free of secrets and payloads."""
+    ended: bool = False
+    """A replayed file has been read to its end, so its silence is no fault."""
 
 
 class Reader(Protocol):

@@ -41,9 +41,10 @@ def history():
     return predictions, pl.DataFrame({"id": ids, "label": y.astype(int), "time": known})
 
 
-def write_config(folder, sources=None, **keys):
+def write_config(folder, sources=None, task=None, **keys):
     sources = sources or {stream: {"topic": stream} for stream in ("predictions", "labels")}
-    (folder / "config.yaml").write_text(json.dumps({"tasks": {"t": sources | TASK}, **keys}))
+    config = {"tasks": {"t": sources | TASK | (task or {})}, **keys}
+    (folder / "config.yaml").write_text(json.dumps(config))
 
 
 def replay(folder, predictions, labels, *options):
@@ -52,7 +53,12 @@ def replay(folder, predictions, labels, *options):
     if not (folder / "config.yaml").exists():
         write_config(folder)
     arguments = ["replay", "--config", folder / "config.yaml", *options]
-    arguments += ["--predictions", folder / "predictions.parquet", "--labels", folder / "labels.csv"]
+    arguments += [
+        "--predictions",
+        folder / "predictions.parquet",
+        "--labels",
+        folder / "labels.csv",
+    ]
     return CliRunner().invoke(calmon, list(map(str, arguments)), catch_exceptions=False).stdout
 
 
@@ -122,6 +128,14 @@ def test_text_and_html_name_the_alert_and_the_suggestion(history, tmp_path):
     assert "CalibrationDrift" in replay(tmp_path, *short, "--format", "html")
 
 
+def test_labels_that_trail_the_last_prediction_are_no_fault(history, tmp_path):
+    predictions, labels = history
+    early = predictions.filter(pl.col("time") < START + DAY)
+    slow = labels.head(len(early) // 2).with_columns(pl.col("time") + 11 * HOUR)
+    write_config(tmp_path, task={"settle_after": "16h", "stale_after": "14h"})
+    assert json.loads(replay(tmp_path, early, slow, "--format", "json"))["alerts"] == []
+
+
 def test_files_that_cannot_be_replayed_are_refused_by_cause(history, tmp_path):
     predictions, labels = (frame.head(100) for frame in history)
     with pytest.raises(InputError, match="predictions have no time"):
@@ -148,7 +162,9 @@ class Live:
         config, self.now = load_config(self._folder / "config.yaml"), hours[0]
         with (
             closing(State(config.state_dir, durable=False)) as state,
-            closing(Pipeline(config, state, lambda: None, open_readers, lambda: self.now)) as pipeline,
+            closing(
+                Pipeline(config, state, lambda: None, open_readers, lambda: self.now)
+            ) as pipeline,
         ):
             producer = self._kafka.producer({"linger.ms": 0})
             for now in hours:

@@ -73,7 +73,8 @@ class Traffic:
         rows, log_odds = np.arange(count), random.normal(-1.2, 1.3, count)
         regions = {"region": Names(random.integers(0, len(_REGIONS), count), _REGIONS)}
         customers = random.integers(0, CLUSTER_GROUPS, count, np.uint8)
-        drifted = np.where(at < self._drift, 0.98 * log_odds, 1.35 * log_odds - 0.15)
+        noise = random.normal(0, 0.05, count)
+        drifted = np.where(at < self._drift, log_odds + noise, 1.35 * log_odds - 0.15)
         for model, scores in ((HEALTHY, log_odds), (DRIFTING, drifted)):
             models = Names(np.zeros(count, np.int64), [model])
             events = Events(ids, at, _expit(scores), at, rows, models, regions, customers)

@@ -5,12 +5,15 @@ from typing import Protocol
 
 from monitor.engine.engine import BATCH, Engine
 from monitor.events import Delivery
+from monitor.sources.reader import SourceHealth
 
 _SILENCE_PER_STEP = 24
 """Once nothing has come for a while, steps grow to this part of the silence."""
 
 
 class Feed(Protocol):
+    def health(self) -> list[SourceHealth]: ...
+
     @property
     def next_time(self) -> int | None:
         """The time of the next event, unless there is none left."""
@@ -37,10 +40,11 @@ def play(
                 last_event = now
                 if engine.buffered >= BATCH:
                     _commit(engine)
-        engine.evaluate(now, engine.label_times(now))
+        health = [source for feed in feeds for source in feed.health()]
+        engine.evaluate(now, engine.label_times(now), health)
         if any(one.evidence.unsteady for one in engine.assessments.values()):
             # The daemon would not wait a whole pane for its quiet evaluation.
-            engine.evaluate(now + min(every, step // 2), {})
+            engine.evaluate(now + min(every, step // 2), {}, health)
         _commit(engine)
         yield now
         if now == until:

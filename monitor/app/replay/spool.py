@@ -12,6 +12,7 @@ import numpy as np
 
 from monitor.arrays import Ints
 from monitor.events import Decoded, Delivery, Events, Names, SourceKey
+from monitor.sources.reader import SourceHealth
 
 UNDATED = 1
 """The time that events are given when their file has none."""
@@ -99,6 +100,9 @@ class Spool:
             events, self._block = self._events(self._block[:, :count]), self._block[:, count:]
             self.given += count
             yield Delivery(self._source, "replay", Decoded(events))
+
+    def health(self) -> list[SourceHealth]:
+        return [SourceHealth(self._source, ended=self.next_time is None)]
 
     def faults(self) -> Iterator[Delivery]:
         """The rows that held no event."""
