@@ -13,6 +13,7 @@ WEEK = 7 * DAY
 NEVER = -(1 << 62)
 """Before every instant: the time of something that has not happened."""
 
+_CLOCK_OFFSET = (time.time_ns() - time.monotonic_ns()) // 1_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _UNITS = {"w": WEEK, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": MILLISECOND}
 _PART = r"(\d+(?:\.\d+)?) ?(ms|[wdhms]) ?"
@@ -20,6 +21,15 @@ _PART = r"(\d+(?:\.\d+)?) ?(ms|[wdhms]) ?"
 
 def now() -> int:
     return time.time_ns() // 1_000
+
+
+def set_back() -> int:
+    """How far the system clock has been set back since this process began.
+
+    Add it to `now()` before refusing an event as too far ahead: a clock that is wrong for a while
+    must not cost the events that came meanwhile.
+    """
+    return max(_CLOCK_OFFSET - (now() - time.monotonic_ns() // 1_000), 0)
 
 
 def from_datetime(moment: datetime) -> int:

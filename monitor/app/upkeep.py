@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,14 +33,15 @@ class _Commit:
     path: Path
     database: Database
     tasks: list[str]
-    runs: dict[str, BinaryIO]
+    runs: Mapping[str, BinaryIO]
 
 
 def verify(path: Path) -> Contents:
     """Read every entry and stored event. Raises `DamageError`, naming each task that is damaged."""
     from monitor.join.run import Run
 
-    entries, faults = 0, []
+    entries = 0
+    faults: list[str] = []
     with _held(path) as held:
         runs = []
         for task in held.tasks:

@@ -1,0 +1,1 @@
+"""The long runs: faults on real Kafka, a simulated year, and ten times the usual size."""
