@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.arrays import Bytes, Ints
-from monitor.jit import inline, kernel
+from monitor.jit import bare_kernel, inline, kernel
 from monitor.join import changes, rows
 from monitor.join.changes import CONFLICT, LABEL, MARKED, NEGATIVE, PAIRED, PREDICTED, REMOVED
 from monitor.join.rows import GROUP_MASK, HALF, LABEL_CELL, cell_of
@@ -26,6 +26,7 @@ _ROLE, _LABEL, _GIVEN, _MARK = range(4)
 _NOTHING, _DISPLACED, _STANDING = range(3)
 _BEFORE, _AFTER = range(2)
 _STORED = -1
+_STRETCH = 2_048
 _MOST_CHANGES_PER_ID = 4 * MAX_EVENTS_PER_ID + MAX_PAIRED_MODELS**2
 
 
@@ -63,39 +64,72 @@ class Resolved(NamedTuple):
     """Which of the ordered rows must be stored."""
 
 
+class _Scratch(NamedTuple):
+    events: Ints
+    order: Ints
+    facts: Ints
+    standing: Ints
+
+
 def resolve(new: Ints, starts: Ints, found: Found, rule: Rule) -> Resolved:
     outcomes, keep = np.zeros(len(new), np.uint8), np.zeros(len(new), np.uint8)
-    parts, done = [], 0
+    parts, done, queue = [], 0, _alike_together(starts, found.heads)
+    scratch = _Scratch(
+        np.empty((MAX_EVENTS_PER_ID + 1) * 6, np.int64),
+        np.empty(MAX_EVENTS_PER_ID + 1, np.int64),
+        np.empty(2 * MAX_EVENTS_PER_ID * 4, np.int64),
+        np.empty(MAX_EVENTS_PER_ID, np.int64),
+    )
     while True:
         out = np.empty((2 * len(new) + 2 * _MOST_CHANGES_PER_ID, changes.WORDS), np.int64)
-        done, count = _resolve(new, starts, done, found, rule, outcomes, keep, out)
+        done, count = _resolve(new, starts, queue, done, found, rule, scratch, outcomes, keep, out)
         parts.append(out[:count])
         if done == len(starts) - 1:
             return Resolved(np.concatenate(parts) if parts[1:] else parts[0], outcomes, keep)
 
 
 @kernel
+def _alike_together(starts: Ints, heads: Ints) -> Ints:
+    """An order of the ids in which neighbours mostly take the same branches, and lie close."""
+    queue, later = np.empty(len(heads) + 1, np.int64), np.empty(_STRETCH, np.int64)
+    for first in range(0, len(heads), _STRETCH):
+        end = min(first + _STRETCH, len(heads))
+        count, waiting = first, 0
+        for id_ in range(first, end):
+            lone = (heads[id_] < 0) & (starts[id_ + 1] - starts[id_] == 1)
+            queue[count] = later[waiting] = id_
+            count += lone
+            waiting += not lone
+        for place in range(waiting):
+            queue[count + place] = later[place]
+    return queue[:-1]
+
+
+@bare_kernel
 def _resolve(
     new: Ints,
     starts: Ints,
-    first_id: int,
+    queue: Ints,
+    first: int,
     found: Found,
     rule: Rule,
+    scratch: _Scratch,
     outcomes: Bytes,
     keep: Bytes,
     out: Ints,
 ) -> tuple[int, int]:
-    """Resolve ids until `out` may be full. Returns the next id and the number of changes."""
+    """Resolve ids until `out` may be full. Returns how many are done, and the changes' number."""
     stored, heads, links = found
     horizon, frontier, negative, models, ranks = rule
-    events = np.empty((MAX_EVENTS_PER_ID + 1, 6), np.int64)
-    order = np.empty(MAX_EVENTS_PER_ID + 1, np.int64)
-    facts = np.empty((2, MAX_EVENTS_PER_ID, 4), np.int64)
-    standing = np.empty(MAX_EVENTS_PER_ID, np.int64)
+    # Shaped here, so that the strides are constants.
+    events = scratch.events.reshape((MAX_EVENTS_PER_ID + 1, 6))
+    facts = scratch.facts.reshape((2, MAX_EVENTS_PER_ID, 4))
+    order, standing = scratch.order, scratch.standing
     count = 0
-    for id_ in range(first_id, len(starts) - 1):
+    for done in range(first, len(queue)):
         if count + _MOST_CHANGES_PER_ID > len(out):
-            return id_, count
+            return done, count
+        id_ = queue[done]
         size, link = 0, heads[id_]
         while link >= 0:
             # Rows past their time are passed over whether or not a merge has dropped them yet.
@@ -296,7 +330,7 @@ def _emit_difference(events: Ints, facts: Ints, event: int, out: Ints, count: in
     return count
 
 
-@kernel
+@bare_kernel
 def _emit_pairs(
     events: Ints,
     facts: Ints,

@@ -116,12 +116,3 @@ def _gather_ids(rows: Ints, bucket_starts: Ints) -> Ints:
                     place += 1
     starts[ids] = len(rows)
     return starts[: ids + 1]
-
-
-@kernel
-def hashes(rows: Ints, starts: Ints) -> Ints:
-    """Each id's hash, packed tight because every run's lookup reads them all."""
-    ids = np.empty((len(starts) - 1, 2), np.int64)
-    for id_ in range(len(ids)):
-        ids[id_, HIGH], ids[id_, LOW] = rows[starts[id_], HIGH], rows[starts[id_], LOW]
-    return ids

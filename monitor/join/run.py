@@ -14,7 +14,7 @@ from typing import BinaryIO
 import numpy as np
 
 from monitor.arrays import Ints
-from monitor.jit import inline, kernel
+from monitor.jit import bare_kernel, inline, kernel, prefetch
 from monitor.join.resolve import Found
 from monitor.join.rows import (
     HALF,
@@ -33,8 +33,30 @@ from monitor.state.directory import RunFile
 
 _BUCKET_BYTES, _ROW_BYTES = 16, 8 * WORDS
 EVENT_BYTES = _ROW_BYTES + _BUCKET_BYTES // ROWS_PER_BUCKET
-_ODD = 0x2545F4914F6CDD1D
+_ODD = (
+    0x2545F4914F6CDD1D,
+    0x5851F42D4C957F2D,
+    0x14057B7EF767814F,
+    0x27BB2EE687B0B0FD,
+    0x369DEA0F31A53F85,
+)
 _DAMAGED = -1
+_AHEAD = 8
+"""How many lookups ahead memory is asked for."""
+
+
+class Lookup:
+    """A batch's ids, packed tight because every run reads them all, and the rows found so far."""
+
+    def __init__(self, rows: Ints, starts: Ints) -> None:
+        self.highs, self.lows, self.bits = _keys(rows, starts)
+        self.passed = np.empty(len(starts), np.int64)
+        self.found, self.count = Found.nothing(len(self.highs), len(self.highs)), 0
+
+    def make_room(self) -> None:
+        found, count = self.found, self.count
+        self.found = Found.nothing(0, 2 * len(found.links) + 1024)._replace(heads=found.heads)
+        self.found.rows[:count], self.found.links[:count] = found.rows[:count], found.links[:count]
 
 
 class Run:
@@ -52,18 +74,20 @@ class Run:
         self._buckets = words[: index_bytes // 8].reshape(-1, 2)
         self._rows = words[index_bytes // 8 :].reshape(-1, WORDS)
 
-    def find(self, ids: Ints, found: Found, count: int) -> tuple[Found, int]:
-        """Chain this run's rows for the ids onto the `count` found so far."""
-        done = 0
-        while True:
-            done, count = _find(self._buckets, self._rows, ids, done, *found, count)
+    def find(self, lookup: Lookup) -> None:
+        """Add this run's rows to what the lookup has found."""
+        passed = _filter(self._buckets.ravel(), lookup.highs, lookup.bits, lookup.passed)
+        if passed == _DAMAGED:
+            raise self._damage()
+        ids, keys = lookup.passed[:passed], (lookup.highs, lookup.lows)
+        while len(ids):
+            done, lookup.count = _fetch(
+                self._buckets, self._rows, *keys, ids, lookup.found, lookup.count
+            )
             if done == _DAMAGED:
                 raise self._damage()
-            if done == len(ids):
-                return found, count
-            larger = Found.nothing(0, 2 * len(found.links) + 1024)._replace(heads=found.heads)
-            larger.rows[:count], larger.links[:count] = found.rows[:count], found.links[:count]
-            found = larger
+            if len(ids := ids[done:]):
+                lookup.make_room()
 
     def rows_in(self, first: int, end: int, buckets: int) -> Ints:
         """Verified rows, among them all that a run with `buckets` would hold from first to end."""
@@ -121,32 +145,28 @@ class RunWriter:
 
 
 @inline
-def _mix(state: int, word: int) -> int:
-    state = (state ^ word) * _ODD
-    return state ^ (state >> 32 & HALF)
-
-
-@inline
-def _checked(state: int, low_half: int) -> int:
-    return _mix(state, low_half) * _ODD & ~HALF | low_half
+def _checked(total: int, low_half: int) -> int:
+    """The checksum is the high half of the XOR of the words, each times its own odd number."""
+    return (total ^ ~low_half * _ODD[0]) & ~HALF | low_half
 
 
 @inline
 def _row_word(rows: Ints, row: int) -> int:
     """The META word that the row should have."""
-    state = _mix(_mix(_mix(_ODD, rows[row, HIGH]), rows[row, LOW]), rows[row, TIME])
-    return _checked(_mix(state, rows[row, VALUE]), rows[row, META] & HALF)
+    total = rows[row, HIGH] * _ODD[1] ^ rows[row, LOW] * _ODD[2]
+    total ^= rows[row, TIME] * _ODD[3] ^ rows[row, VALUE] * _ODD[4]
+    return _checked(total, rows[row, META] & HALF)
 
 
 @inline
 def _bucket_word(bucket: int, bloom: int, start: int) -> int:
-    return _checked(_mix(~bucket * _ODD, bloom), start)
+    return _checked(bucket * _ODD[1] ^ bloom * _ODD[2], start)
 
 
 @inline
 def _bucket_sound(buckets: Ints, bucket: int) -> bool:
-    word = buckets[bucket, 1]
-    return bool(word == _bucket_word(bucket, buckets[bucket, 0], word & HALF))
+    bloom, word = buckets[np.uint64(bucket), 0], buckets[np.uint64(bucket), 1]
+    return bool(word == _bucket_word(bucket, bloom, word & HALF))
 
 
 @inline
@@ -183,37 +203,52 @@ def _sound(buckets: Ints, rows: Ints, first: int, end: int) -> bool:
 
 
 @kernel
-def _find(
-    buckets: Ints,
-    rows: Ints,
-    ids: Ints,
-    first: int,
-    out: Ints,
-    heads: Ints,
-    links: Ints,
-    count: int,
-) -> tuple[int, int]:
-    """Returns the first id not looked up (when `out` is full) and the new count."""
-    # Filters first and without branches, so that the cache misses of many ids overlap.
-    passed = np.empty(len(ids) + 1, np.int64)
-    candidates, sound = 0, True
-    for id_ in range(first, len(ids)):
-        bucket, bits = bucket_of(ids[id_, HIGH], len(buckets) - 1), _bloom_bits(ids[id_, LOW])
+def _keys(rows: Ints, starts: Ints) -> tuple[Ints, Ints, Ints]:
+    highs = np.empty(len(starts) - 1, np.int64)
+    lows, bits = np.empty_like(highs), np.empty_like(highs)
+    for id_ in range(len(highs)):
+        highs[id_], lows[id_] = rows[starts[id_], HIGH], rows[starts[id_], LOW]
+        bits[id_] = _bloom_bits(lows[id_])
+    return highs, lows, bits
+
+
+@bare_kernel
+def _filter(index: Ints, highs: Ints, bits: Ints, passed: Ints) -> int:
+    """List the ids that the filters let through. No branch waits on memory, so loads overlap."""
+    buckets, count, sound = index.reshape((-1, 2)), 0, True
+    for id_ in range(len(highs)):
+        ahead = highs[np.uint64(min(id_ + 4 * _AHEAD, len(highs) - 1))]
+        prefetch(buckets, 2 * bucket_of(ahead, len(buckets) - 1))
+        bucket = bucket_of(highs[id_], len(buckets) - 1)
         sound &= _bucket_sound(buckets, bucket)
-        passed[candidates] = id_
-        candidates += buckets[bucket, 0] & bits == bits
-    for candidate in range(candidates):
-        id_ = passed[candidate]
-        bucket = bucket_of(ids[id_, HIGH], len(buckets) - 1)
+        passed[np.uint64(count)] = id_
+        count += buckets[np.uint64(bucket), 0] & bits[id_] == bits[id_]
+    return count if sound else _DAMAGED
+
+
+@bare_kernel
+def _fetch(
+    buckets: Ints, rows: Ints, highs: Ints, lows: Ints, ids: Ints, found: Found, count: int
+) -> tuple[int, int]:
+    """Returns how many of the ids were done before `found` was full, and its new count."""
+    sound = True
+    for done in range(len(ids)):
+        far = bucket_of(highs[ids[min(done + 2 * _AHEAD, len(ids) - 1)]], len(buckets) - 1)
+        near = bucket_of(highs[ids[min(done + _AHEAD, len(ids) - 1)]], len(buckets) - 1)
+        prefetch(buckets, 2 * far + 1)
+        for line in range(4):
+            prefetch(rows, (buckets[near, 1] & HALF) * WORDS + 8 * line)
+        id_ = ids[done]
+        bucket = bucket_of(highs[id_], len(buckets) - 1)
         if not sound & _bucket_sound(buckets, bucket + 1):
             return _DAMAGED, count
         start, end = buckets[bucket, 1] & HALF, min(buckets[bucket + 1, 1] & HALF, len(rows))
-        if count + end - start > len(out):
-            return id_, count
+        if count + end - start > len(found.links):
+            return done, count
         for row in range(start, end):
             sound &= rows[row, META] == _row_word(rows, row)
-            if rows[row, LOW] == ids[id_, LOW] and rows[row, HIGH] == ids[id_, HIGH]:
-                copy_row(rows, row, out, count)
-                links[count], heads[id_] = heads[id_], count
+            if rows[row, LOW] == lows[id_] and rows[row, HIGH] == highs[id_]:
+                copy_row(rows, row, found.rows, count)
+                found.links[count], found.heads[id_] = found.heads[id_], count
                 count += 1
     return len(ids) if sound else _DAMAGED, count

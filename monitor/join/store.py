@@ -6,8 +6,8 @@ import numpy as np
 
 from monitor.arrays import Ints
 from monitor.join import merge, rows
-from monitor.join.resolve import Found, Resolved, Rule, resolve
-from monitor.join.run import EVENT_BYTES, Run, RunWriter
+from monitor.join.resolve import Resolved, Rule, resolve
+from monitor.join.run import EVENT_BYTES, Lookup, Run, RunWriter
 from monitor.state.directory import RUNS, State, run_files
 from monitor.state.entries import Shelf
 
@@ -25,11 +25,10 @@ class JoinStore:
 
     def join(self, batch: Ints, rule: Rule) -> Resolved:
         ordered, starts = rows.by_id(batch)
-        ids = rows.hashes(ordered, starts)
-        found, count = Found.nothing(len(ids), len(ids)), 0
+        lookup = Lookup(ordered, starts)
         for run in self._runs:
-            found, count = run.find(ids, found, count)
-        resolved = resolve(ordered, starts, found, rule)
+            run.find(lookup)
+        resolved = resolve(ordered, starts, lookup.found, rule)
         if kept := int(np.count_nonzero(resolved.keep)):
             buckets = rows.buckets_for(kept)
             writer = RunWriter(self._state.fresh_run_path(), buckets)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from monitor.arrays import Bytes, Floats, Ints
-from monitor.jit import inline, kernel
+from monitor.jit import bare_kernel, inline, kernel
 from monitor.join.catalog import Catalog
 from monitor.join.changes import (
     CODE_BITS,
@@ -84,7 +84,7 @@ def _add_sums(slots: Floats, listed: Ints, values: Floats, marks: Bytes, keys: I
     return count
 
 
-@kernel
+@bare_kernel
 def _add_records(
     table: Floats,
     extremes: Floats,
