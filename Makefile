@@ -54,3 +54,11 @@ image-pins:
 BENCH ?= headline peers
 bench: $(VENV)/.development
 	$(BIN)/python -m benchmarks.throughput $(BENCH)
+
+.PHONY: soak
+
+# Takes about 30 minutes and 10 GB of temporary files. The disk faults need root.
+soak: $(VENV)/.development
+	$(BIN)/python -m benchmarks.soak faults
+	$(BIN)/python -m benchmarks.soak year
+	$(BIN)/python -m benchmarks.soak size
