@@ -19,7 +19,7 @@ def join_once(predictions: Events, labels: Events) -> tuple[Ints, Floats]:
     ordered, starts = rows.by_id(packed)
     models = np.arange(-1, len(predictions.models.values))
     rule = Rule(_ANY_DISTANCE, NO_FRONTIER, False, models, models << rows.GROUP_BITS)
-    emitted = resolve(ordered, starts, Found.nothing(len(starts)), rule).changes
+    emitted = resolve(ordered, starts, Found.nothing(len(starts) - 1), rule).changes
 
     # With nothing stored, a prediction's label comes directly after it.
     kinds = np.append(emitted[:, changes.CODE] & changes.KIND_MASK, changes.LABEL)
