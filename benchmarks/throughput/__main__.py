@@ -37,7 +37,12 @@ def _print_rows(scenario: Scenario, style: Round, results: list[Result]) -> None
 @click.option("--only", multiple=True, type=click.Choice(list(CONTESTANTS)), help="Repeatable.")
 @click.option("--round", "word", default="", help="Only the rounds with this in their name.")
 @click.option("--repeat", default=1, help="Run each round this many times.")
-@click.option("--scale", default=1.0, help="Multiply the backlog and the rounds by this.")
+@click.option(
+    "--scale",
+    type=click.FloatRange(0.01),
+    default=1.0,
+    help="Multiply the backlog and the rounds by this.",
+)
 @click.option("--prefill", is_flag=True, help="calmon alone, with its backlog not sent by Kafka.")
 @click.option("--under", default="", help="Run calmon under this command, such as a profiler.")
 def main(
@@ -61,13 +66,16 @@ def main(
     print(_HEADER)
     with KafkaCluster(settings={"log.segment.delete.delay.ms": 0}) as kafka:
         for name in names or SCENARIOS:
-            scenario = SCENARIOS[name].scaled(scale)
+            scenario = SCENARIOS[name]
             if prefill:
                 scenario = replace(scenario, contestants=("calmon",), prefill=True)
             if scenario.contestants[1:] and only:
                 scenario = replace(scenario, contestants=only)
             rounds = tuple(one for one in scenario.rounds if word in one.name) * repeat
-            for style, results in race(kafka, replace(scenario, rounds=rounds)) if rounds else ():
+            if not rounds:
+                continue
+            scenario = replace(scenario, rounds=rounds).scaled(scale)
+            for style, results in race(kafka, scenario):
                 _print_rows(scenario, style, results)
                 guarantees |= {one.contestant.title: one.contestant.guarantees for one in results}
     print("\n| Contestant | Guarantees |\n| --- | --- |")

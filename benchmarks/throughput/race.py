@@ -12,7 +12,6 @@ from benchmarks.throughput.rivals import RIVALS
 from benchmarks.throughput.scenarios import MILLION, WARM_UP, Round, Scenario
 from benchmarks.throughput.topics import Topics
 from benchmarks.throughput.traffic import Traffic
-from tests.support.registry import StandInRegistry
 from tests.support.servers.kafka import KafkaCluster
 
 CONTESTANTS: dict[str, type[Contestant]] = {"calmon": Daemon, **RIVALS}
@@ -30,14 +29,13 @@ class Result(NamedTuple):
 
 def race(kafka: KafkaCluster, scenario: Scenario) -> Iterator[tuple[Round, list[Result]]]:
     with ExitStack() as stack:
-        registry = stack.enter_context(StandInRegistry())
-        topics = stack.enter_context(closing(Topics(kafka, registry, scenario.format)))
+        topics = stack.enter_context(closing(Topics(kafka, scenario.format)))
         traffic = Traffic(scenario)
         field = [
             stack.enter_context(closing(CONTESTANTS[name](topics, traffic)))
             for name in scenario.contestants
         ]
-        disks = _build_backlog(field, topics, traffic)
+        disks = build_backlog(field, topics, traffic)
         for style in scenario.rounds:
             # Frozen while a round is written, each then reads it at its own best pace.
             for contestant in field:
@@ -51,7 +49,7 @@ def race(kafka: KafkaCluster, scenario: Scenario) -> Iterator[tuple[Round, list[
             yield style, results
 
 
-def _build_backlog(field: list[Contestant], topics: Topics, traffic: Traffic) -> list[float]:
+def build_backlog(field: list[Contestant], topics: Topics, traffic: Traffic) -> list[float]:
     """This also takes each contestant through start-up and compilation, which are not timed."""
     pending = traffic.scenario.pending
     if traffic.scenario.prefill:

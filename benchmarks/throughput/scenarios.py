@@ -35,9 +35,15 @@ class Scenario:
     prefill: bool = False
     """Give calmon the backlog straight through its engine. Only for calmon alone."""
 
+    @property
+    def labels(self) -> int:
+        return sum(one.events // 2 for one in (WARM_UP, *self.rounds))
+
     def scaled(self, factor: float) -> "Scenario":
+        """The backlog stays large enough to have a prediction for every label."""
         rounds = tuple(replace(one, events=int(one.events * factor)) for one in self.rounds)
-        return replace(self, pending=int(self.pending * factor), rounds=rounds)
+        scaled = replace(self, rounds=rounds)
+        return replace(scaled, pending=max(int(self.pending * factor), scaled.labels))
 
 
 WARM_UP = Round("warm-up", 200_000)
@@ -56,7 +62,7 @@ SCENARIOS = {
     "peers": Scenario(
         MILLION, (Round("JSON", MILLION),), (*_PAIR, "kafka-streams", "pathway", "quix")
     ),
-    "inputs": Scenario(6 * MILLION, _INPUTS, _PAIR),
+    "inputs": Scenario(7 * MILLION, _INPUTS, _PAIR),
     "20m": Scenario(20 * MILLION, (_JSON,)),
     "100m": Scenario(100 * MILLION, (_JSON,), prefill=True),
     "series": Scenario(

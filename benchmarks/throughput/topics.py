@@ -27,7 +27,7 @@ _INTEGER = ("long", "int64")
 Encode = Callable[[pl.DataFrame], list[bytes]]
 
 
-def _json(frame: pl.DataFrame) -> list[bytes]:
+def json_messages(frame: pl.DataFrame) -> list[bytes]:
     frame.write_ndjson(lines := io.BytesIO())
     return lines.getvalue().splitlines()
 
@@ -68,11 +68,11 @@ def _widened(frame: pl.DataFrame, fields: int) -> pl.DataFrame:
 class Topics:
     """Records are keyed by id, which spares the stream processors a repartition."""
 
-    def __init__(self, kafka: KafkaCluster, registry: StandInRegistry, format_: str) -> None:
+    def __init__(self, kafka: KafkaCluster, format_: str = "json") -> None:
         self.servers = kafka.bootstrap_servers
         self.names = {stream: kafka.topic(stream, PARTITIONS) for stream in STREAMS}
         self.records = 0
-        self._kafka, self._registry, self._format = kafka, registry, format_
+        self._kafka, self._registry, self._format = kafka, StandInRegistry(), format_
 
     def source(self, stream: Stream) -> dict:
         """As calmon's config gives it."""
@@ -100,10 +100,11 @@ class Topics:
             self.records += len(values)
 
     def close(self) -> None:
+        self._registry.__exit__()
         for name in self.names.values():
             self._kafka.delete_topic(name)
 
     def _encoder(self, columns: pl.Schema) -> Encode:
         if self._format == "json":
-            return _json
+            return json_messages
         return {"avro": _avro, "protobuf": _protobuf}[self._format](columns, self._registry)

@@ -5,7 +5,7 @@ import time
 import numpy as np
 import polars as pl
 
-from benchmarks.throughput.scenarios import WARM_UP, Scenario
+from benchmarks.throughput.scenarios import Scenario
 
 PROMPT = 200
 """A round's last predictions are labelled at once, so its sums are whole only when all is read."""
@@ -49,9 +49,7 @@ class Traffic:
         self.predicted = scenario.pending
         self.sums = np.zeros((scenario.models, 3))
         """For each model, so far: labelled predictions, positives and the sum of squared errors."""
-        later = sum(one.events // 2 for one in (WARM_UP, *scenario.rounds))
-        if later > scenario.pending:
-            raise ValueError("the rounds have more labels than the backlog has predictions")
+        later = scenario.labels
         self._step_ms = scenario.backlog_span / 1000 / scenario.pending
         self.start_ms = int(time.time() * 1000 - (scenario.pending + later) * self._step_ms)
         self.to_label = (

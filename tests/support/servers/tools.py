@@ -42,11 +42,12 @@ def installed(name, install):
     return folder
 
 
-def _install_kafka(folder):
+def fetch_jars(folder, artifacts=_JARS):
+    """Put Maven artifacts, each (group, name, version), and all they need in `folder/jars`."""
     dependencies = "".join(
         f"<dependency><groupId>{group}</groupId><artifactId>{artifact}</artifactId>"
         f"<version>{version}</version></dependency>"
-        for group, artifact, version in _JARS
+        for group, artifact, version in artifacts
     )
     (folder / "pom.xml").write_text(
         "<project><modelVersion>4.0.0</modelVersion><groupId>calmon</groupId>"
@@ -60,7 +61,7 @@ def java(main_class, *arguments):
     """The command that runs one of Kafka's classes, in a small JVM that starts quickly."""
     if not shutil.which("java"):
         raise NotInstallableError("Kafka needs Java 17, and java is not installed")
-    jars = installed(f"kafka-{KAFKA_VERSION}", _install_kafka) / "jars"
+    jars = installed(f"kafka-{KAFKA_VERSION}", fetch_jars) / "jars"
     return [
         "java",
         "-Xmx512m",
