@@ -4,6 +4,7 @@ A firing alert is sent with its end a day ahead, so that a dead daemon resolves 
 explicit resolve ends it, and that is retried until Alertmanager accepts it.
 """
 
+import math
 import threading
 import time
 from collections.abc import Sequence
@@ -50,14 +51,19 @@ class Pusher:
         for target in self._targets:
             target.start()
 
-    def publish(self, firing: Sequence[Alert], resolved: Sequence[Alert]) -> None:
-        """Say what is firing now, and what ended in the last day. Never blocks."""
+    def publish(
+        self, firing: Sequence[Alert], resolved: Sequence[Alert], expires: float = math.inf
+    ) -> None:
+        """Say what is firing now, and what ended in the last day. Never blocks.
+
+        From `expires` (by `time.monotonic`) until the next call, nothing is sent.
+        """
         if self._targets:
             # Labels are an alert's identity, so an old resolve must not end a newer firing.
             alerts = [*sorted(resolved, key=lambda alert: alert.ended or 0), *firing]
             latest = {_labels(alert): alert for alert in alerts}
             for target in self._targets:
-                target.offer(latest)
+                target.offer(latest, expires)
 
     def health(self) -> list[PushHealth]:
         return [target.health for target in self._targets]
@@ -81,12 +87,13 @@ class _Target(threading.Thread):
         self._resend_seconds = resend_seconds
         self._wanted: dict[Labels, Alert] = {}
         self._delivered: dict[Labels, tuple[Alert, int]] = {}
+        self._expires = math.inf
         self._wake = threading.Event()
         self._stopping = threading.Event()
         self._problem: str | None = None
 
-    def offer(self, alerts: dict[Labels, Alert]) -> None:
-        self._wanted = alerts
+    def offer(self, alerts: dict[Labels, Alert], expires: float) -> None:
+        self._wanted, self._expires = alerts, expires
         self._wake.set()
 
     def stop(self) -> None:
@@ -99,6 +106,9 @@ class _Target(threading.Thread):
         while not self._stopping.is_set():
             self._wake.clear()
             started = time.monotonic()
+            if started >= self._expires and not self._stopping.is_set():
+                self._wake.wait()
+                continue
             resending = started >= resend_at
             if not self._deliver(resending):
                 # It may have restarted and forgotten everything, so the retry sends it all.
@@ -111,7 +121,8 @@ class _Target(threading.Thread):
                 resend_at = started + self._resend_seconds
             if not self._stopping.is_set():
                 self._wake.wait(resend_at - time.monotonic())
-        self._deliver(resending=False)
+        if time.monotonic() < self._expires:
+            self._deliver(resending=False)
         self._pool.clear()
 
     def _deliver(self, resending: bool) -> bool:

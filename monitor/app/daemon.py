@@ -5,6 +5,7 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
+from typing import Protocol
 from urllib.parse import urlsplit
 
 import structlog
@@ -18,7 +19,7 @@ from monitor.engine.snapshot import Snapshot
 from monitor.errors import InputError
 from monitor.serve.ingest import ingest_blueprint
 from monitor.serve.server import Server
-from monitor.sources.http import HttpReader
+from monitor.sources.http import BusyError, HttpReader
 from monitor.state.database import storage_faults
 from monitor.state.directory import State
 from monitor.sums.book import Pause
@@ -33,6 +34,23 @@ class _InterruptedError(Exception):
     """Asked to stop during long work. What it has not committed is done again at the next start."""
 
 
+class Steps(Protocol):
+    """What the daemon needs of a pipeline. `Pipeline` documents each part."""
+
+    commit_seconds: float
+
+    @property
+    def http(self) -> HttpReader | None: ...
+
+    def step(self) -> Outcome | None: ...
+
+    def commit(self) -> None: ...
+
+    def reconfigure(self, config: Config) -> None: ...
+
+    def close(self) -> None: ...
+
+
 class Daemon:
     """This is also the `View` that the HTTP server's threads read."""
 
@@ -40,7 +58,7 @@ class Daemon:
         self,
         config: Config,
         reread: Callable[[], Config],
-        open_pipeline: Callable[[Config, State, Pause], Pipeline] = Pipeline,
+        open_pipeline: Callable[[Config, State, Pause], Steps] = Pipeline,
     ) -> None:
         self.snapshot: Snapshot | None = None
         self.reload_ok, self.reloaded_at = True, times.now()
@@ -48,7 +66,7 @@ class Daemon:
         self._config, self._reread, self._open_pipeline = config, reread, open_pipeline
         self._reload_wanted = False
         self._alive_at = time.monotonic()
-        self._pipeline: Pipeline | None = None
+        self._pipeline: Steps | None = None
 
     @property
     def commit_seconds(self) -> float:
@@ -78,7 +96,7 @@ class Daemon:
             pipeline.commit()
         log.info("stopped")
 
-    def _start(self, stack: ExitStack) -> Pipeline:
+    def _start(self, stack: ExitStack) -> Steps:
         config = self._config
         state = stack.enter_context(closing(State(config.state_dir)))
         self.history = History(config.state_dir)
@@ -95,7 +113,9 @@ class Daemon:
         return self._pipeline
 
     def _ingest(self) -> HttpReader | None:
-        return self._pipeline.readers.http if self._pipeline else None
+        if self._pipeline is None:
+            raise BusyError("calmon is starting")
+        return self._pipeline.http
 
     def _pause(self) -> None:
         self._alive_at = time.monotonic()
@@ -111,8 +131,7 @@ class Daemon:
             if not before or before.status != task.status:
                 log.info("status", task=name, status=task.status)
         self.snapshot = outcome.snapshot
-        firing = [alert for task in outcome.snapshot.tasks.values() for alert in task.alerts]
-        self._pusher.publish(firing, outcome.recently_ended)
+        self._pusher.publish(outcome.firing, outcome.recently_ended, outcome.expires)
         for alert in outcome.changed:
             about = log.bind(
                 rule=alert.rule, task=alert.task, model=alert.model, segment=alert.segment
@@ -122,7 +141,7 @@ class Daemon:
             else:
                 about.info("alert resolved", reason=alert.annotations.get("resolution"))
 
-    def _reload(self, pipeline: Pipeline) -> None:
+    def _reload(self, pipeline: Steps) -> None:
         self._reload_wanted = False
         try:
             config = self._reread()
@@ -144,6 +163,7 @@ class Daemon:
 def _refuse_restart_only_changes(old: Config, new: Config) -> None:
     for key, before, after in (
         ("state_dir", old.state_dir, new.state_dir),
+        ("scale_out", old.scale_out, new.scale_out),
         ("http.listen", old.http.listen, new.http.listen),
     ):
         if before != after:

@@ -1,30 +1,32 @@
 """The consume loop: read, commit, evaluate and tidy, each when it is due."""
 
+import math
 import shutil
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from monitor import times
 from monitor.alerts.alert import Alert
+from monitor.app.barriers import BARRIER_SECONDS, Barriers
 from monitor.app.readers import Readers, open_readers
 from monitor.config.root import Config
 from monitor.engine.engine import BATCH, Engine
 from monitor.engine.snapshot import Snapshot
+from monitor.errors import InputError
 from monitor.events import SourceKey
-from monitor.sources.reader import Barrier
+from monitor.sources.http import HttpReader
 from monitor.state.directory import State
+from monitor.state.entries import FLEET
 from monitor.sums.book import Pause
 
 OpenReaders = Callable[[Config, dict[SourceKey, Any], threading.Event], Readers]
 
 _COMMIT_SECONDS = 1.0
-_BARRIER_SECONDS = 0.8
-"""An evaluation waits this long for its barriers. Those that take longer serve a later one."""
 _TIDY_SECONDS = 0.3
 _LONGEST_WAIT_SECONDS = 0.5
-_MOST_BARRIERS = 16
 _LEAST_RESERVE, _RESERVE_SHARE, _MOST_RESERVE = 32 << 20, 0.05, 1 << 30
 
 
@@ -33,7 +35,11 @@ class Outcome(NamedTuple):
 
     snapshot: Snapshot
     changed: list[Alert]
+    firing: list[Alert]
+    """This and `recently_ended` are what Alertmanager is to be told."""
     recently_ended: list[Alert]
+    expires: float = math.inf
+    """By `time.monotonic`: after this, they may be out of date and are not sent again."""
 
 
 class Pipeline:
@@ -45,6 +51,11 @@ class Pipeline:
         open_readers: OpenReaders = open_readers,
         wall: Callable[[], int] = times.now,
     ) -> None:
+        if state.shelf(FLEET).kinds():
+            raise InputError(
+                f"{state.path} belongs to a fleet, whose pending predictions and offsets are in "
+                "Kafka. Set `scale_out` again (one replica will do), or use another `state_dir`"
+            )
         self.commit_seconds = 0.0
         self._pause, self._open_readers, self._wall = pause, open_readers, wall
         self._arrived = threading.Event()
@@ -52,20 +63,26 @@ class Pipeline:
         self._read_from(open_readers(config, self._engine.positions(config), self._arrived))
         self._commit_at: float | None = None
         self._untidy = False
-        self._paused = self._disk_shortage()
+        self._paused = disk_shortage(state.path)
+
+    @property
+    def http(self) -> HttpReader | None:
+        return self.readers.http
 
     def step(self) -> Outcome | None:
         """Do what is due, or wait briefly for something to be."""
         self._arrived.clear()
         deliveries = [] if self._paused else self.readers.poll()
         for delivery in deliveries:
-            self._engine.ingest(delivery, self._wall())
+            self._engine.ingest(delivery, self._wall() + times.set_back())
         now = time.monotonic()
         if deliveries and self._commit_at is None:
             self._commit_at = now + _COMMIT_SECONDS
         if self._evaluate_at is None and now >= self._ask_at:
             self._ask_for_barriers(now)
-        if self._evaluate_at is not None and (now >= self._evaluate_at or self._answered()):
+        if self._evaluate_at is not None and (
+            now >= self._evaluate_at or self._barriers.answered()
+        ):
             return self._evaluate()
         full = self._engine.buffered >= BATCH or self.readers.urgent
         if self._commit_at is not None and (full or now >= self._commit_at):
@@ -83,7 +100,7 @@ class Pipeline:
         self._engine.commit(self.readers.positions())
         self.readers.committed()
         self.commit_seconds = time.monotonic() - began
-        self._commit_at, self._paused = None, self._disk_shortage()
+        self._commit_at, self._paused = None, disk_shortage(self._engine.state.path)
 
     def reconfigure(self, config: Config) -> None:
         """On an error, nothing has changed."""
@@ -99,38 +116,24 @@ class Pipeline:
 
     def _read_from(self, readers: Readers) -> None:
         self.readers = readers
-        self._barriers: dict[str, list[tuple[int, Barrier]]] = {}
+        self._barriers = Barriers(readers)
         self._ask_at = time.monotonic()
         self._evaluate_at: float | None = None
 
     def _ask_for_barriers(self, now: float) -> None:
-        """Note each task's label time first, so that a barrier vouches for all before it."""
-        for task, noted in self._engine.label_times(self._wall()).items():
-            waiting = self._barriers.setdefault(task, [])
-            if len(waiting) < _MOST_BARRIERS:
-                waiting.append((noted, self.readers.barrier(task)))
+        self._barriers.ask(self._engine.label_times(self._wall()))
         every = self._engine.config.evaluate_every / times.SECOND
         self._ask_at = max(self._ask_at + every, now + every / 2)
-        self._evaluate_at = now + _BARRIER_SECONDS
-
-    def _answered(self) -> bool:
-        barriers = [barrier for waiting in self._barriers.values() for _, barrier in waiting]
-        return all(barrier.state() != "pending" for barrier in barriers)
+        self._evaluate_at = now + BARRIER_SECONDS
 
     def _evaluate(self) -> Outcome:
-        reached = {}
-        for task, waiting in self._barriers.items():
-            states = [(noted, barrier, barrier.state()) for noted, barrier in waiting]
-            waiting[:] = [
-                (noted, barrier) for noted, barrier, state in states if state == "pending"
-            ]
-            if passed := [noted for noted, _, state in states if state == "reached"]:
-                reached[task] = max(passed)
+        reached = self._barriers.collect()
         engine, health = self._engine, self.readers.health()
         changed = engine.evaluate(self._wall(), reached, health, self._paused, self._pause)
         self.commit()
         self._evaluate_at, self._untidy = None, True
-        return Outcome(engine.snapshot(), changed, engine.recently_ended)
+        snapshot = engine.snapshot()
+        return Outcome(snapshot, changed, snapshot.firing, engine.recently_ended)
 
     def _tidy(self) -> None:
         deadline = time.monotonic() + _TIDY_SECONDS
@@ -138,10 +141,10 @@ class Pipeline:
         while self._untidy and time.monotonic() < deadline and not self.readers.urgent:
             self._untidy = self._engine.tidy()
 
-    def _disk_shortage(self) -> str | None:
-        path = self._engine.state.path
-        disk = shutil.disk_usage(path)
-        reserve = min(max(disk.total * _RESERVE_SHARE, _LEAST_RESERVE), _MOST_RESERVE)
-        if disk.free >= reserve:
-            return None
-        return f"the disk of {path} has {disk.free >> 20} MiB free, under {int(reserve) >> 20} MiB"
+
+def disk_shortage(path: Path) -> str | None:
+    disk = shutil.disk_usage(path)
+    reserve = min(max(disk.total * _RESERVE_SHARE, _LEAST_RESERVE), _MOST_RESERVE)
+    if disk.free >= reserve:
+        return None
+    return f"the disk of {path} has {disk.free >> 20} MiB free, under {int(reserve) >> 20} MiB"

@@ -11,6 +11,7 @@ from monitor.config.alerts import Alertmanager
 from monitor.config.base import LocalPath, PositiveDuration, Strict
 from monitor.config.endpoints import HttpUrl
 from monitor.config.kafka import Kafka
+from monitor.config.scale_out import ScaleOut
 from monitor.config.sources import Source, check_ingest_exposure
 from monitor.config.task import Task
 from monitor.events import SourceKey
@@ -51,6 +52,8 @@ class Config(Strict):
     alertmanager: Alertmanager = Alertmanager()
     evaluate_every: PositiveDuration = 15 * SECOND
     """How often clocks, statistics and alerts are brought up to date."""
+    scale_out: ScaleOut | None = None
+    """Share the work among replicas, through Kafka."""
     tasks: dict[Annotated[str, AfterValidator(_task_name)], Task] = Field(min_length=1)
     """The things being predicted, by name."""
 
@@ -65,4 +68,10 @@ class Config(Strict):
     @model_validator(mode="after")
     def _ingest_is_guarded(self) -> Self:
         check_ingest_exposure(self.http.listen, self.http.external_url, self.sources)
+        return self
+
+    @model_validator(mode="after")
+    def _sources_can_be_shared(self) -> Self:
+        if self.scale_out:
+            self.scale_out.check_sources(self.sources)
         return self

@@ -18,5 +18,10 @@ def read(shelf: Shelf) -> list[Alert]:
     return [msgspec.json.decode(entry.data, type=Alert) for entry in shelf.scan(_KIND)]
 
 
-def forget_old(shelf: Shelf, firing: list[Alert], now: int) -> None:
-    shelf.delete(_KIND, last=min([now - KEPT_FOR, *(alert.started - 1 for alert in firing)]))
+def follow(shelf: Shelf, changed: list[Alert], firing: list[Alert], now: int) -> None:
+    """Record what started or ended, and forget what is old."""
+    for alert in changed:
+        record(shelf, alert)
+    if changed:
+        starts = (alert.started - 1 for alert in firing)
+        shelf.delete(_KIND, last=min([now - KEPT_FOR, *starts]))

@@ -18,6 +18,7 @@ from monitor.engine.settings import Settings
 from monitor.engine.windows import Windows
 from monitor.events import SourceKey
 from monitor.feed.facts import FeedFacts
+from monitor.feed.verdict import FeedVerdict
 from monitor.feed.watch import FeedWatch
 from monitor.sources.reader import SourceHealth
 from monitor.state.entries import Shelf
@@ -60,13 +61,22 @@ class Assessor:
         self.name, self.task, self.settings, self.book = shelf.task, task, settings, book
         self.progress = progress
         self.sources = [SourceKey(self.name, stream, one.name) for stream, one in task.sources]
-        self.memory = shelf.load(KIND, Memory) or Memory()
         self.windows = Windows(book, task)
-        self._shelf = shelf
+        self._shelf, self._url = shelf, url
         self._labels = [key for key in self.sources if key.stream == "labels"]
-        self._feed = FeedWatch(self.name, task, shelf.read(_FEED))
-        self._judge = Judge(self.name, task, url, shelf.read(JUDGE))
+        self.restore()
+
+    def restore(self) -> None:
+        """Carry on from the evaluation that the shelf holds."""
+        shelf = self._shelf
+        self.memory = shelf.load(KIND, Memory) or Memory()
+        self._feed = FeedWatch(self.name, self.task, shelf.read(_FEED))
+        self._judge = Judge(self.name, self.task, self._url, shelf.read(JUDGE))
         self._drift = Drift(shelf.read(_DRIFT))
+
+    def series_limit(self) -> int:
+        """A retired series makes room for a new one."""
+        return self.task.max_series + int(self.retired().sum())
 
     def label_time(self, now: int) -> int | None:
         """The newest time of the slowest label source: the clock's next value, once vouched for."""
@@ -105,20 +115,7 @@ class Assessor:
                 memory.drift_until = max(memory.drift_until, end)
             elif not (feed.status or feed.doubtful or young):
                 self._follow_drift(counted, end, unseen, pause)
-        windows = self._window_evidence(counted, now, unseen, pause)
-        evidence = Evidence(
-            now=now,
-            pane=book.pane,
-            series=tuple(book.catalog.series),
-            windows=windows if clock is not None else {},
-            drift=self._drift,
-            feed=feed,
-            unsteady=unsteady,
-            young=bool(young),
-            newest_prediction=book.activity.newest,
-            usual_silence=book.activity.usual_silence,
-            retired=self.retired(),
-        )
+        evidence, windows = self._evidence(facts, feed, counted, unsteady, bool(young), pause)
         verdict = self._judge.judge(evidence)
         self._let_go(timeline, pause)
         self._shelf.save(KIND, memory)
@@ -126,6 +123,49 @@ class Assessor:
         self._shelf.write(JUDGE, self._judge.save())
         self._shelf.write(_DRIFT, self._drift.save())
         return Assessment(facts, evidence, verdict, windows)
+
+    def retell(
+        self,
+        now: int,
+        feed: FeedVerdict,
+        verdict: Verdict,
+        health: list[SourceHealth],
+        paused: str | None,
+        pause: Pause,
+    ) -> Assessment:
+        """The figures behind verdicts that were reached elsewhere. Nothing is judged or saved."""
+        timeline = self.book.timeline()
+        facts = self._facts(now, timeline, health, paused, pause)
+        counted = self.memory.coverage.counted(*self.book.panes.bounds())
+        evidence, windows = self._evidence(facts, feed, counted, False, False, pause)
+        self._let_go(timeline, pause)
+        return Assessment(facts, evidence, verdict, windows)
+
+    def _evidence(
+        self,
+        facts: FeedFacts,
+        feed: FeedVerdict,
+        counted: Ints,
+        unsteady: bool,
+        young: bool,
+        pause: Pause,
+    ) -> tuple[Evidence, dict[str, WindowEvidence]]:
+        book, now, unseen = self.book, facts.now, unseen_share(self.task, feed)
+        windows = self._window_evidence(counted, now, unseen, pause)
+        evidence = Evidence(
+            now=now,
+            pane=book.pane,
+            series=tuple(book.catalog.series),
+            windows=windows if facts.clock is not None else {},
+            drift=self._drift,
+            feed=feed,
+            unsteady=unsteady,
+            young=young,
+            newest_prediction=book.activity.newest,
+            usual_silence=book.activity.usual_silence,
+            retired=self.retired(),
+        )
+        return evidence, windows
 
     def _move_clock(self, reached: int | None, now: int, timeline: Timeline) -> bool:
         clock, pane, horizon = self.memory.clock, self.settings.pane, self.settings.horizon

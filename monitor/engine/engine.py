@@ -70,10 +70,10 @@ class Engine:
                 intake = Intake(self.state, shelf, recorded, book)
             task = config.tasks[name]
             judge = Assessor(shelf, task, config.http.url, recorded, book, intake.progress)
-            tasks[name] = _Task(shelf, intake, judge, Portraitist(judge), _series_limit(judge))
+            tasks[name] = _Task(shelf, intake, judge, Portraitist(judge), judge.series_limit())
         self.config, self._tasks, self._assessments = config, tasks, {}
         for name in set(task_names(self.state.database)) - set(tasks):
-            self._end_alerts(self.state.shelf(name), now)
+            self._ended += end_alerts(self.state.shelf(name), now)
         self.state.commit()
 
     @property
@@ -130,12 +130,9 @@ class Engine:
             own = [one for one in health if one.source.task == name]
             assessment = task.assessor.assess(now, reached.get(name), own, paused, pause)
             self._assessments[name] = assessment
-            task.series_limit = _series_limit(task.assessor)
-            for alert in assessment.verdict.changed:
-                alert_log.record(task.shelf, alert)
-                changed.append(alert)
-            if assessment.verdict.changed:
-                alert_log.forget_old(task.shelf, assessment.verdict.firing, now)
+            task.series_limit = task.assessor.series_limit()
+            alert_log.follow(task.shelf, assessment.verdict.changed, assessment.verdict.firing, now)
+            changed += assessment.verdict.changed
         self._ended = [one for one in self._ended + changed if one.ended and one.ended > now - DAY]
         self._evaluated, self._paused = now, paused
         self._evaluation_seconds = time.perf_counter() - began
@@ -172,19 +169,16 @@ class Engine:
         for task in self._tasks.values():
             task.intake.flush(task.assessor.task, task.assessor.memory.clock.frontier)
 
-    def _end_alerts(self, shelf: Shelf, now: int) -> None:
-        """A task that the config has dropped keeps its state, but not its alerts."""
-        shelf.delete(assessor.JUDGE)
-        for alert in alert_log.read(shelf):
-            if alert.ended is None:
-                self._ended.append(alert.resolved(now, "task removed"))
-                alert_log.record(shelf, self._ended[-1])
+
+def end_alerts(shelf: Shelf, now: int) -> list[Alert]:
+    """A task that the config has dropped keeps its state, but not its alerts."""
+    shelf.delete(assessor.JUDGE)
+    firing = [alert for alert in alert_log.read(shelf) if alert.ended is None]
+    ended = [alert.resolved(now, "task removed") for alert in firing]
+    for alert in ended:
+        alert_log.record(shelf, alert)
+    return ended
 
 
 def _position_kind(key: SourceKey, config: Config) -> str:
     return f"position {key.stream} {config.sources[key].kind} {key.name}"
-
-
-def _series_limit(judge: Assessor) -> int:
-    """A retired series makes room for a new one."""
-    return judge.task.max_series + int(judge.retired().sum())

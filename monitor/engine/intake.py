@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from monitor.arrays import Ints
+from monitor.arrays import Bytes, Ints
 from monitor.config.task import Task
-from monitor.engine import progress
+from monitor.engine.progress import KIND, Progress
 from monitor.engine.settings import Settings
-from monitor.events import Delivery, Events
+from monitor.events import Delivery, Events, Stream
 from monitor.factorize import factorize
 from monitor.join import rows
-from monitor.join.catalog import REFUSED
+from monitor.join.catalog import REFUSED, Catalog
 from monitor.join.resolve import ACCEPTED, CROWDED, DUPLICATE, EXPIRED, NO_FRONTIER, Rule
 from monitor.join.store import JoinStore
 from monitor.sources.future import refuse_future
@@ -22,27 +22,51 @@ TOO_MANY_SERIES, CROWDED_ID = "too_many_series", "crowded_id"
 _OUTCOMES = {ACCEPTED: "accepted", DUPLICATE: "duplicate", EXPIRED: "expired"}
 
 
+def admit(
+    delivery: Delivery, progress: Progress, catalog: Catalog, series_limit: int, now: int
+) -> tuple[Events, Ints | None]:
+    """The events that go on to the join, and each prediction's cell. The rest are counted."""
+    decoded, stream = refuse_future(delivery.decoded, now), delivery.source.stream
+    progress.count(stream, "skipped", decoded.skipped.total())
+    for reason, offsets in decoded.rejected.items():
+        progress.reject(delivery, reason, offsets)
+    events, cells = decoded.events, None
+    if stream == "predictions" and len(events):
+        cells, overflow = catalog.cells_of(events, series_limit)
+        if overflow:
+            progress.series_overflow += overflow
+            refused = cells == REFUSED
+            progress.reject(delivery, TOO_MANY_SERIES, events.offsets[refused])
+            events, cells = events.select(~refused), cells[~refused]
+    return events, cells
+
+
+def rule_of(settings: Settings, catalog: Catalog, frontier: int | None) -> Rule:
+    return Rule(
+        settings.horizon,
+        NO_FRONTIER if frontier is None else frontier,
+        settings.negative,
+        catalog.members[:, 0].copy(),
+        catalog.ranks,
+    )
+
+
+def count_outcomes(progress: Progress, stream: Stream, outcomes: Bytes) -> None:
+    """All but `CROWDED`, which is a reject."""
+    for code, outcome in _OUTCOMES.items():
+        progress.count(stream, outcome, int(np.count_nonzero(outcomes == code)))
+
+
 class Intake:
     def __init__(self, state: State, shelf: Shelf, settings: Settings, book: Book) -> None:
         self.store = JoinStore(state, shelf)
-        self.progress = shelf.load(progress.KIND, progress.Progress) or progress.Progress()
+        self.progress = shelf.load(KIND, Progress) or Progress()
         self.buffered = 0
         self._shelf, self._settings, self._book = shelf, settings, book
         self._batch: list[tuple[Delivery, Events, Ints | None, int]] = []
 
     def take(self, delivery: Delivery, series_limit: int, now: int) -> None:
-        decoded, stream = refuse_future(delivery.decoded, now), delivery.source.stream
-        self.progress.count(stream, "skipped", decoded.skipped.total())
-        for reason, offsets in decoded.rejected.items():
-            self.progress.reject(delivery, reason, offsets)
-        events, cells = decoded.events, None
-        if stream == "predictions" and len(events):
-            cells, overflow = self._book.catalog.cells_of(events, series_limit)
-            if overflow:
-                self.progress.series_overflow += overflow
-                refused = cells == REFUSED
-                self.progress.reject(delivery, TOO_MANY_SERIES, events.offsets[refused])
-                events, cells = events.select(~refused), cells[~refused]
+        events, cells = admit(delivery, self.progress, self._book.catalog, series_limit, now)
         self._batch.append((delivery, events, cells, now))
         self.buffered += len(events)
 
@@ -56,8 +80,7 @@ class Intake:
         for delivery, events, _, now in self._batch:
             key, own = delivery.source, outcomes[first : first + len(events)]
             first += len(events)
-            for code, outcome in _OUTCOMES.items():
-                self.progress.count(key.stream, outcome, int(np.count_nonzero(own == code)))
+            count_outcomes(self.progress, key.stream, own)
             times = events.times
             if own.any():
                 self.progress.reject(delivery, CROWDED_ID, events.offsets[own == CROWDED])
@@ -67,7 +90,7 @@ class Intake:
                 self._count_labels(key.name, events.times[own == ACCEPTED])
         self._batch, self.buffered = [], 0
         self._book.catalog.save()
-        self._shelf.save(progress.KIND, self.progress)
+        self._shelf.save(KIND, self.progress)
 
     def _join(self, frontier: int | None) -> np.ndarray:
         batch, first = np.empty((self.buffered, rows.WORDS), np.int64), 0
@@ -75,19 +98,10 @@ class Intake:
             rows.pack(events, cells, batch, first)
             first += len(events)
         settings, catalog = self._settings, self._book.catalog
-        rule = Rule(
-            settings.horizon,
-            NO_FRONTIER if frontier is None else frontier,
-            settings.negative,
-            catalog.members[:, 0].copy(),
-            catalog.ranks,
-        )
-        resolved = self.store.join(batch, rule)
+        resolved = self.store.join(batch, rule_of(settings, catalog, frontier))
         routed = route(resolved.changes, settings.pane, catalog)
         self._book.record(routed)
-        self.progress.conflicts += routed.conflicts
-        delays = [x for x in (self.progress.shortest_delay, routed.shortest_delay) if x is not None]
-        self.progress.shortest_delay = min(delays, default=None)
+        self.progress.note_join(routed.conflicts, routed.shortest_delay)
         return resolved.outcomes
 
     def _count_labels(self, source: str, times: Ints) -> None:

@@ -43,14 +43,16 @@ class Progress(msgspec.Struct):
         counts[outcome] = counts.get(outcome, 0) + events
 
     def reject(self, delivery: Delivery, reason: str, offsets: Ints) -> None:
+        self.reject_from(delivery.source, delivery.partition, reason, offsets)
+
+    def reject_from(self, key: SourceKey, partition: str, reason: str, offsets: Ints) -> None:
         if not len(offsets):
             return
-        key = delivery.source
         self.count(key.stream, "rejected", len(offsets))
         rejects = self.source(key).rejects
         rejects[reason] = rejects.get(reason, 0) + len(offsets)
         shown = offsets[-_RECENT_REJECTS_AT_ONCE:].tolist()
-        new = [Reject(key, delivery.partition, offset, reason) for offset in shown]
+        new = [Reject(key, partition, offset, reason) for offset in shown]
         self.recent_rejects = (self.recent_rejects + new)[-_RECENT_REJECTS:]
 
     def advance(self, delivery: Delivery, times: Ints, partitioned: bool, now: int) -> None:
@@ -74,6 +76,11 @@ class Progress(msgspec.Struct):
         truncated = source.oldest_by_truncated_partition
         if delivery.truncated or partition in truncated:
             truncated[partition] = min(truncated.get(partition, oldest), oldest)
+
+    def note_join(self, conflicts: int, shortest_delay: int | None) -> None:
+        self.conflicts += conflicts
+        delays = [delay for delay in (self.shortest_delay, shortest_delay) if delay is not None]
+        self.shortest_delay = min(delays, default=None)
 
     def loss_stretches(self) -> Ints:
         return np.array(self.losses, np.int64).reshape(-1, 2)

@@ -120,3 +120,7 @@ class Snapshot:
     disk_free_bytes: int
     disk_size_bytes: int
     paused: str | None
+
+    @property
+    def firing(self) -> list[Alert]:
+        return [alert for task in self.tasks.values() for alert in task.alerts]

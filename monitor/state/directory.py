@@ -107,6 +107,11 @@ class State:
             path.unlink()
         self._new_runs, self._replaced_runs = [], []
 
+    def rollback(self) -> None:
+        """Drop the entries written since the last commit, and then every shelf in use."""
+        self.database.rollback()
+        self.database.seal = self.database.read_seal()
+
     def sweep(self) -> None:
         """Delete the files that a crash left unnamed. Call it once every named one has opened."""
         shelves = map(self.shelf, task_names(self.database))

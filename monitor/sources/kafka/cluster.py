@@ -141,7 +141,7 @@ class ClusterReader:
             return True
         for key in request.sources:
             cursors = self.sources[key].cursors
-            for number, extent in request.targets[key.name].extents.items():
+            for number, extent in self.sources[key].extents(request.targets[key.name]).items():
                 if cursors[number].offset < extent.end or cursors[number].lost is not None:
                     return False
         self._outbox.put(request)

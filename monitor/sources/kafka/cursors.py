@@ -1,7 +1,7 @@
 """How far one source has read each partition, and what it has missed."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,6 +14,9 @@ from monitor.sources.kafka.survey import Extent, Topic
 
 RETRY_SECONDS = 5.0
 log = structlog.get_logger()
+
+Share = Callable[[SourceKey, int], bool]
+"""Whether to read a source's partition."""
 
 
 class Step(NamedTuple):
@@ -49,11 +52,19 @@ class Cursor:
 
 
 class SourceCursors:
-    def __init__(self, key: SourceKey, decoder: Decoder, saved: dict[str, Any]) -> None:
+    def __init__(
+        self, key: SourceKey, decoder: Decoder, saved: dict[str, Any], share: Share | None = None
+    ) -> None:
         self.key = key
+        self._share = share
         self.cursors = {int(number): Cursor(**position) for number, position in saved.items()}
         self._decoder = decoder
-        self._first_partitions: int | None = 0 if saved else None
+        self._first_partitions: int | None = 0 if saved and not share else None
+
+    def extents(self, topic: Topic) -> dict[int, Extent]:
+        """Of the partitions that are this reader's."""
+        share, extents = self._share, topic.extents.items()
+        return {number: each for number, each in extents if not share or share(self.key, number)}
 
     def recreated(self, topic: Topic) -> bool:
         known = {cursor.topic_id for cursor in self.cursors.values()} - {None, topic.id}
@@ -67,7 +78,7 @@ class SourceCursors:
             for number in [number for number in self.cursors if number >= topic.partitions]:
                 del self.cursors[number]
                 yield Step(self.key, str(number), None)
-        for number, extent in topic.extents.items():
+        for number, extent in self.extents(topic).items():
             if number not in self.cursors:
                 first = number < (self._first_partitions or 0)
                 self.cursors[number] = cursor = (

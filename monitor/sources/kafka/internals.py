@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from kafka import KafkaConsumer, TopicPartition
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.consumer.fetcher import Fetcher
 from kafka.errors import KafkaConnectionError, KafkaError
 from kafka.net.compat import KafkaNetClient
@@ -190,6 +190,10 @@ class BatchConsumer(KafkaConsumer):  # type: ignore[misc]
         found = self._poll_once(Timer(seconds * 1000), sys.maxsize)
         return [(partition, each) for partition, all_ in found.items() for each in all_]
 
+    def attend(self, seconds: float) -> bool:
+        """Take part in the group without fetching. False while a rebalance is under way."""
+        return bool(self._coordinator.poll(timeout_ms=seconds * 1000))
+
     def follow(self, offsets: dict[TopicPartition, int]) -> None:
         """Read exactly these partitions from these offsets, disturbing none that is there."""
         if offsets.keys() != self._subscription.assignment.keys():
@@ -198,6 +202,13 @@ class BatchConsumer(KafkaConsumer):  # type: ignore[misc]
             position = self._subscription.position(partition)
             if position is None or position.offset != offset:
                 self.seek(partition, offset)
+
+
+def abandon(producer: KafkaProducer) -> None:
+    """Close it at once. Its own `close` raises, and leaves it running, if a send is unanswered."""
+    producer._unregister_cleanup()
+    producer._closed = True
+    producer._sender.force_close()
 
 
 class Requests:

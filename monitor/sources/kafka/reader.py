@@ -12,7 +12,7 @@ from monitor.config.sources import Source
 from monitor.decode.decoder import Decoder
 from monitor.events import Delivery, SourceKey
 from monitor.sources.kafka.cluster import ClusterReader
-from monitor.sources.kafka.cursors import SourceCursors
+from monitor.sources.kafka.cursors import Share, SourceCursors
 from monitor.sources.kafka.options import client_options
 from monitor.sources.kafka.outbox import Outbox, Request
 from monitor.sources.kafka.survey import Fault
@@ -42,6 +42,7 @@ class KafkaReader:
         positions: dict[SourceKey, Any],
         arrived: threading.Event,
         default: Kafka,
+        share: Share | None = None,
     ) -> None:
         self._positions = {key: dict(positions.get(key) or {}) for key in sources}
         self._faults: dict[SourceKey, tuple[Fault, int]] = {}
@@ -49,7 +50,7 @@ class KafkaReader:
         configs = [source.kafka or default for source in sources.values()]
         members: dict[int, list[SourceCursors]] = {}
         for (key, source), config in zip(sources.items(), configs, strict=True):
-            cursors = SourceCursors(key, Decoder(key.stream, source), self._positions[key])
+            cursors = SourceCursors(key, Decoder(key.stream, source), self._positions[key], share)
             members.setdefault(configs.index(config), []).append(cursors)
         # Everything that can fail comes before the first thread starts.
         options = {index: client_options(configs[index]) for index in members}
@@ -103,7 +104,7 @@ class KafkaReader:
         if not topic or topic.fault:
             return None
         lag = 0
-        for number, (start, end) in topic.extents.items():
+        for number, (start, end) in cluster.sources[key].extents(topic).items():
             position = self._positions[key].get(str(number))
             same_topic = position and position["topic_id"] in (topic.id, None)
             lag += max(0, end - max(start, position["offset"] if position and same_topic else 0))
