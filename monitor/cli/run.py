@@ -25,4 +25,9 @@ def command(config_path: Path, log_level: str) -> None:
 
     from monitor.app.daemon import Daemon
 
-    Daemon(config, lambda: load_config(config_path)).run()
+    if config.scale_out:
+        from monitor.fleet.pipeline import FleetPipeline
+
+        Daemon(config, lambda: load_config(config_path), FleetPipeline).run()
+    else:
+        Daemon(config, lambda: load_config(config_path)).run()

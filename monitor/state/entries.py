@@ -8,6 +8,8 @@ import xxhash
 
 from monitor.state.database import DamageError, Database, fingerprint
 
+FLEET = "(fleet)"
+"""A shelf that no task can be named after. A state that has it is a copy of a fleet's sums."""
 _LEAST, _MOST = -(1 << 63), (1 << 63) - 1
 _RANGE = "task = ? AND kind = ? AND major BETWEEN ? AND ? AND minor BETWEEN ? AND ?"
 

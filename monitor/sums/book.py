@@ -42,10 +42,7 @@ class Book:
         for index in np.argsort(routed.starts).tolist():
             if bounds[index] < bounds[index + 1]:
                 self.add(starts[index], routed.records[bounds[index] : bounds[index + 1]])
-        cells = np.flatnonzero(routed.newest != NEVER)
-        members = self.catalog.members[cells]
-        times = np.broadcast_to(routed.newest[cells, None], members.shape)
-        self.activity.saw_times(members[members >= 0], times[members >= 0])
+        self.activity.saw_times(*routed.series_times(self.catalog))
         self.activity.save()
 
     def add(self, start: int, records: Ints, sums: SparseSums = NO_SUMS) -> None:

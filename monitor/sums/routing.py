@@ -52,6 +52,13 @@ class Routed(NamedTuple):
     def conflicts(self) -> int:
         return int(self.counts[:, _CONFLICTS].sum())
 
+    def series_times(self, catalog: Catalog) -> tuple[Ints, Ints]:
+        """`newest` by series. One may be listed more than once."""
+        cells = np.flatnonzero(self.newest != NEVER)
+        members = catalog.members[cells]
+        times = np.broadcast_to(self.newest[cells, None], members.shape)
+        return members[members >= 0], times[members >= 0]
+
 
 def route(changes: Ints, pane: int, catalog: Catalog) -> Routed:
     numbers, paired = _pane_numbers(changes, pane)

@@ -1,0 +1,145 @@
+"""One task's events in one ledger partition, joined by the single replica's code."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.arrays import Bytes, Ints
+from monitor.engine import settings as recorded
+from monitor.engine.intake import CROWDED_ID, count_outcomes, rule_of
+from monitor.engine.settings import Settings
+from monitor.events import SourceKey
+from monitor.factorize import factorize
+from monitor.fleet import entries
+from monitor.fleet.entries import NAMES, PANE, TALLY, Key, Names, Partial, Tally
+from monitor.fleet.ledger import Part, Rows
+from monitor.fleet.mirror import Mirror
+from monitor.join.catalog import Catalog
+from monitor.join.resolve import ACCEPTED, CROWDED, NO_FRONTIER
+from monitor.join.rows import META, TIME
+from monitor.join.store import JoinStore
+from monitor.state.directory import State
+from monitor.sums.fold import Folder
+from monitor.sums.routing import Routed, route
+from monitor.times import NEVER
+
+
+class _Taken(NamedTuple):
+    source: SourceKey
+    parts: list[Part]
+    rows: Ints
+    offsets: Ints
+
+
+class Joiner:
+    def __init__(
+        self, state: State, task: str, writer: int, mirror: Mirror, given: Settings | None = None
+    ) -> None:
+        shelf = state.shelf(task)
+        settings = given or shelf.load(recorded.KIND, Settings)
+        assert settings is not None
+        shelf.save(recorded.KIND, settings)
+        self.settings, self.store, self.buffered = settings, JoinStore(state, shelf), 0
+        self._task, self._writer, self._mirror = task, writer, mirror
+        # The local catalog is saved only once published, so the published one extends it.
+        self._catalog = catalog = Catalog(shelf)
+        self._names = mirror.load(writer, Key(task, NAMES), Names) or Names()
+        for series in self._names.series:
+            catalog.series_number(series)
+        for pair in self._names.pairs:
+            catalog.pair_number(*pair)
+        self._tally = mirror.load(writer, Key(task, TALLY), Tally) or Tally()
+        self._folder = Folder(catalog, settings.negative)
+        self._batch: list[_Taken] = []
+        self._panes: dict[int, Partial] = {}
+        self._changed = False
+
+    def take(self, message: Rows, until: dict[str, int]) -> int:
+        """Buffer all but the ledger's own repeats. Returns the newest time among the rows."""
+        rows, offsets = message.unpack(self._catalog)
+        newest = int(rows[:, TIME].max())
+        parts, repeats, first = [], [], 0
+        for part in message.parts:
+            name = f"{' '.join(message.source)} {part.origin.partition} {part.origin.epoch}"
+            known, count = until.get(name, 0), 0
+            if offsets[first] < known:
+                count = int(np.count_nonzero(offsets[first : first + part.rows] < known))
+                repeats.append(np.arange(first, first + count))
+            until[name] = max(known, part.until)
+            parts.append(part._replace(rows=part.rows - count))
+            first += part.rows
+        if repeats:
+            dropped = np.concatenate(repeats)
+            rows, offsets = np.delete(rows, dropped, axis=0), np.delete(offsets, dropped)
+        if len(rows):
+            self._batch.append(_Taken(message.source, parts, rows, offsets))
+            self.buffered += len(rows)
+        return newest
+
+    def flush(self, frontier: int | None, *, counting: bool) -> None:
+        """Without `counting` the events are only stored, since the sums have them already."""
+        batch, self._batch, self.buffered = self._batch, [], 0
+        if batch:
+            rows = np.concatenate([taken.rows for taken in batch])
+            rows[:, META] |= np.arange(len(rows)) << 32
+            resolved = self.store.join(rows, rule_of(self.settings, self._catalog, frontier))
+            if counting:
+                self._add(route(resolved.changes, self.settings.pane, self._catalog))
+                ends = np.cumsum([len(taken.rows) for taken in batch])
+                for taken, own in zip(batch, np.split(resolved.outcomes, ends[:-1]), strict=True):
+                    self._count(taken, own)
+                self._changed = True
+        self._catalog.save()
+
+    def tidy(self, frontier: int | None) -> bool:
+        horizon = self.settings.horizon
+        return self.store.tidy(NO_FRONTIER if frontier is None else frontier - horizon)
+
+    def changes(self) -> Iterator[tuple[Key, bytes]]:
+        """The entries that differ from the published ones."""
+        names = Names(list(self._catalog.series), list(self._catalog.pairs))
+        if names != self._names:
+            self._names = names
+            yield Key(self._task, NAMES), entries.encode(names)
+        if self._changed:
+            yield Key(self._task, TALLY), entries.encode(self._tally)
+        panes, self._panes, self._changed = self._panes, {}, False
+        for start, partial in panes.items():
+            yield Key(self._task, PANE, start), partial.encoded()
+
+    def _pane(self, start: int) -> Partial:
+        if start not in self._panes:
+            published = self._mirror.get(self._writer, Key(self._task, PANE, start))
+            self._panes[start] = Partial(published)
+        return self._panes[start]
+
+    def _add(self, routed: Routed) -> None:
+        bounds, tally = routed.bounds.tolist(), self._tally
+        for index, start in enumerate(routed.starts.tolist()):
+            partial = self._pane(start)
+            partial.counts += routed.counts[index]
+            if bounds[index] < bounds[index + 1]:
+                records = routed.records[bounds[index] : bounds[index + 1]]
+                partial.sums = self._folder.fold(records, partial.sums)
+        tally.progress.note_join(routed.conflicts, routed.shortest_delay)
+        newest = np.full(len(self._catalog.series), NEVER)
+        np.maximum.at(newest, *routed.series_times(self._catalog))
+        for series in np.flatnonzero(newest != NEVER).tolist():
+            tally.newest[series] = max(int(newest[series]), tally.newest.get(series, NEVER))
+
+    def _count(self, taken: _Taken, outcomes: Bytes) -> None:
+        source, progress, times = taken.source, self._tally.progress, taken.rows[:, TIME]
+        count_outcomes(progress, source.stream, outcomes)
+        if outcomes.any():
+            times, first = times[outcomes == ACCEPTED], 0
+            for part in taken.parts:
+                own = slice(first, first := first + part.rows)
+                crowded = taken.offsets[own][outcomes[own] == CROWDED]
+                progress.reject_from(source, part.origin.partition, CROWDED_ID, crowded)
+        if source.stream == "labels":
+            pane = self.settings.pane
+            codes, numbers = factorize(times // pane)
+            for number, count in zip(numbers.tolist(), np.bincount(codes).tolist(), strict=True):
+                labels = self._pane(number * pane).labels
+                labels[source.name] = labels.get(source.name, 0) + count

@@ -1,0 +1,172 @@
+"""What the ledger holds: events as the join keeps them, and word of how far the inputs are read.
+
+A record is MessagePack. Numbers for series and cells are their writer's own, so each record names
+those that it uses.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from monitor.arrays import Ints
+from monitor.engine.progress import Progress
+from monitor.engine.settings import Settings
+from monitor.errors import CalmonError
+from monitor.events import Series, SourceKey
+from monitor.factorize import factorize
+from monitor.fleet.topics import RECORD_BYTES
+from monitor.join.catalog import Catalog
+from monitor.join.rows import GROUP_BITS, GROUP_MASK, HALF, LABEL_CELL, LOW, META, WORDS
+from monitor.sources.reader import SourceHealth
+
+_MOST_ROWS = RECORD_BYTES // (8 * WORDS + 8) * 9 // 10
+
+
+class Origin(NamedTuple):
+    """An input partition. Its epoch rises when its offsets start again."""
+
+    partition: str
+    epoch: int
+
+
+class Part(NamedTuple):
+    """Some consecutive rows of a record."""
+
+    origin: Origin
+    rows: int
+    until: int
+    """With these, this ledger partition has all its events from before this offset."""
+
+
+class Rows(msgspec.Struct, tag="rows", array_like=True):
+    source: SourceKey
+    settings: Settings
+    parts: list[Part]
+    series: dict[int, Series]
+    cells: dict[int, list[int]]
+    words: memoryview
+    offsets: memoryview
+
+    def unpack(self, catalog: Catalog) -> tuple[Ints, Ints]:
+        """The rows, with this catalog's cells, and each one's offset in its input partition."""
+        rows = np.frombuffer(self.words, np.int64).reshape(-1, WORDS).copy()
+        if self.cells:
+            numbers = {theirs: catalog.series_number(one) for theirs, one in self.series.items()}
+            cells = np.full(max(self.cells) + 1, LABEL_CELL)
+            for theirs, members in self.cells.items():
+                cells[theirs] = catalog.cell_number(tuple(map(numbers.__getitem__, members)))
+            meta = rows[:, META]
+            rows[:, META] = cells[meta >> GROUP_BITS] << GROUP_BITS | meta & GROUP_MASK
+        return rows, np.frombuffer(self.offsets, np.int64)
+
+
+class Checkpoint(msgspec.Struct, tag="checkpoint"):
+    """Where to resume an input partition, and what became of the records that gave no row."""
+
+    source: SourceKey
+    partition: str
+    position: dict[str, Any] | None = None
+    epoch: int = 0
+    until: int = 0
+    """The offset after the last event's."""
+    progress: Progress = msgspec.field(default_factory=Progress)
+
+    @property
+    def rank(self) -> tuple[int, int]:
+        return self.epoch, self.position["offset"] if self.position else -1
+
+
+class Report(msgspec.Struct, tag="report"):
+    """Each replica sends one to every ledger partition for each evaluation."""
+
+    tickets: list[int]
+    """It speaks for the input partitions that these stand for."""
+    round: int
+    """The wall time at which this evaluation's period began."""
+    barriers: dict[str, int]
+    """Per task, a time that the clock may take as far as those partitions go."""
+    frontiers: dict[str, int]
+    faults: list[SourceHealth]
+
+
+Message = Rows | Checkpoint | Report
+encode = msgspec.msgpack.encode
+_decoder = msgspec.msgpack.Decoder(Message)
+
+
+def decode(value: bytes | None, offset: int, partition: int) -> Message:
+    try:
+        message: Message = _decoder.decode(value or b"")
+    except msgspec.DecodeError:
+        raise CalmonError(
+            f"offset {offset} of ledger partition {partition} was not written by this release of "
+            "calmon. Upgrade this replica, and let nothing else write to the fleet's topics"
+        ) from None
+    return message
+
+
+class Batch(NamedTuple):
+    """One source's rows. Those of one origin are together, in order of their offsets."""
+
+    source: SourceKey
+    settings: Settings
+    catalog: Catalog
+    rows: Ints
+    offsets: Ints
+    origins: list[Origin]
+    ends: list[int]
+    """Where each origin's rows end. Rows that come from a state have no origin."""
+
+
+def shared_out(batch: Batch, partitions: int) -> Iterator[tuple[int, list[bytes]]]:
+    """The records for each ledger partition. The join's buckets and filters use other bits."""
+    numbers = ((batch.rows[:, LOW] >> 32 & HALF) * partitions >> 32).astype(np.uint16)
+    order = np.argsort(numbers, kind="stable")
+    ends = np.cumsum(np.bincount(numbers, minlength=partitions))
+    for number, chosen in enumerate(np.split(order, ends[:-1])):
+        if len(chosen):
+            yield number, list(_records(batch, chosen, None))
+
+
+def _records(batch: Batch, chosen: Ints, following: int | None) -> Iterator[bytes]:
+    """`following` is the row that comes after the chosen ones, in another record."""
+    if len(chosen) <= _MOST_ROWS:
+        record = encode(_rows(batch, chosen, following))
+        if len(record) <= RECORD_BYTES or len(chosen) == 1:
+            yield record
+            return
+    half = len(chosen) // 2
+    yield from _records(batch, chosen[:half], int(chosen[half]))
+    yield from _records(batch, chosen[half:], following)
+
+
+def _parts(batch: Batch, chosen: Ints, following: int | None) -> Iterator[Part]:
+    first = 0
+    bounds = np.searchsorted(chosen, batch.ends).tolist()
+    for origin, end, bound in zip(batch.origins, batch.ends, bounds, strict=True):
+        if first < bound:
+            until = int(batch.offsets[chosen[bound - 1]]) + 1
+            if following is not None and following < end:
+                # One input record can give many events.
+                until = min(until, int(batch.offsets[following]))
+            yield Part(origin, bound - first, until)
+        first = bound
+
+
+def _rows(batch: Batch, chosen: Ints, following: int | None) -> Rows:
+    rows, offsets = batch.rows.take(chosen, axis=0), batch.offsets[chosen]
+    rows[:, META] &= HALF
+    parts = list(_parts(batch, chosen, following))
+    series, cells = {}, {}
+    if batch.source.stream == "predictions":
+        _, used = factorize(rows[:, META] >> GROUP_BITS)
+        members = batch.catalog.members[used]
+        cells = {
+            cell: [number for number in numbers if number >= 0]
+            for cell, numbers in zip(used.tolist(), members.tolist(), strict=True)
+        }
+        numbers = np.unique(members[members >= 0]).tolist()
+        series = {number: batch.catalog.series[number] for number in numbers}
+    return Rows(batch.source, batch.settings, parts, series, cells, rows.data, offsets.data)

@@ -1,0 +1,196 @@
+"""Move a single replica's state into a fleet that has not begun.
+
+Its stored events go to the ledger. One transaction then publishes its sums, offsets and alert
+state, with seals that lie after those events, so that owners store them without counting them.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+
+import msgspec
+import numpy as np
+import structlog
+
+from monitor import times
+from monitor.config.root import Config
+from monitor.engine import progress, settings
+from monitor.engine.assessor import KIND as ASSESSMENT
+from monitor.engine.assessor import Memory
+from monitor.engine.progress import Progress
+from monitor.engine.settings import Settings
+from monitor.errors import CalmonError, InputError
+from monitor.events import SourceKey
+from monitor.fleet import entries, ledger
+from monitor.fleet.entries import LEADER, NAMES, PANE, SEAL, TALLY, Key, Names, Partial, Ruling
+from monitor.fleet.forwarder import ticket_of, waves
+from monitor.fleet.ledger import Batch, Checkpoint
+from monitor.fleet.merged import SERIES
+from monitor.fleet.mirror import Mirror
+from monitor.fleet.tail import Tail
+from monitor.fleet.topics import Topics
+from monitor.fleet.writers import LedgerWriter, LostError, Publisher, Value
+from monitor.join.catalog import Catalog
+from monitor.join.rows import buckets_for
+from monitor.join.run import Run
+from monitor.state.database import reading
+from monitor.state.directory import State, run_files
+from monitor.state.entries import FLEET, Shelf, task_names
+from monitor.sums.book import Book, Pause
+
+log = structlog.get_logger()
+
+_SLICE_ROWS = 1 << 18
+_TRANSACTION_SECONDS = 900
+"""The most that brokers allow by default."""
+_LEADERS_KINDS = (
+    *("settings", "assessment", "judge", "feed", "drift"),
+    *("activity", "alert", "trend", "old trend"),
+)
+
+
+def move_in(config: Config, state: State, topics: Topics, mirror: Mirror, pause: Pause) -> None:
+    """Afterwards Kafka has all that the state holds, and the mirror is empty."""
+    names = task_names(state.database)
+    tasks = [task for task in names if state.shelf(task).read(settings.KIND)]
+    if FLEET in names or not tasks:
+        return
+    for name, task in config.tasks.items():
+        settings.settings_of(task, state.shelf(name))
+    origin = str(sorted(state.database.read_seal().digests.items()))
+    mirror.start_over("")
+    woken = threading.Event()
+    with ExitStack() as stack:
+        tail = stack.enter_context(closing(Tail(topics.kafka, topics.names.sums, woken)))
+        sums = tail.follow(0, 0)
+
+        def wait(done: Callable[[], bool]) -> None:
+            while not done():
+                pause()
+                woken.wait(0.1)
+                woken.clear()
+                while sums.waiting:
+                    mirror.take(sums.waiting.popleft())
+
+        try:
+            # Looking first spares the leader of a running fleet from being fenced.
+            wait(lambda: mirror.position >= topics.sums_end)
+            if not _has_moved(mirror, origin, config):
+                leader = Publisher(topics, LEADER, woken, _TRANSACTION_SECONDS)
+                stack.callback(leader.close)
+                wait(lambda: leader.settled(mirror.position))
+                if not _has_moved(mirror, origin, config):
+                    log.info("moving this state into the fleet", tasks=tasks)
+                    writer = stack.enter_context(closing(LedgerWriter(topics, woken)))
+                    for records in _stored_events(state, tasks, topics.partitions):
+                        writer.write(waves(records))
+                        wait(lambda: not writer.backlog)
+                    leader.publish_for(_values(state, tasks, topics, writer.ends, origin))
+                    wait(lambda: leader.settled(mirror.position))
+        except LostError as error:
+            raise CalmonError(
+                f"the state did not move into the fleet ({error}). It is unchanged: start this "
+                "replica again, before any other"
+            ) from None
+    mirror.start_over("")
+    log.info("moved into the fleet", group=topics.names.group)
+
+
+def _has_moved(mirror: Mirror, origin: str, config: Config) -> bool:
+    ruling = mirror.ruling()
+    if ruling and ruling.origin != origin:
+        raise InputError(
+            f"{config.state_dir} holds a single replica's state, and the fleet has begun without "
+            "it. To keep this state, start this replica first, under a new `scale_out.group`. To "
+            "join the fleet without it, run `calmon state reset --all`"
+        )
+    return ruling is not None
+
+
+def _settings(shelf: Shelf) -> Settings:
+    recorded = shelf.load(settings.KIND, Settings)
+    assert recorded is not None
+    return recorded
+
+
+def _stored_events(
+    state: State, tasks: list[str], partitions: int
+) -> Iterator[list[tuple[int, list[bytes]]]]:
+    """Labels go along with the predictions, since a row says which it is."""
+    for task in tasks:
+        shelf, source = state.shelf(task), SourceKey(task, "predictions", "")
+        catalog, recorded = Catalog(shelf), _settings(shelf)
+        for file in sorted(run_files(shelf), key=lambda file: file.newest):
+            run, buckets = Run(state.run_path(file.name), file), file.buckets
+            for first in range(0, buckets, buckets_for(_SLICE_ROWS)):
+                rows = run.rows_in(first, min(first + buckets_for(_SLICE_ROWS), buckets), buckets)
+                batch = Batch(
+                    source, recorded, catalog, rows, np.zeros(len(rows), np.int64), [], []
+                )
+                yield list(ledger.shared_out(batch, partitions))
+
+
+def _values(
+    state: State, tasks: list[str], topics: Topics, ends: dict[int, int], origin: str
+) -> Iterator[Value]:
+    """The publisher's thread runs this, so it has a connection of its own."""
+    frontiers: dict[str, int] = {}
+    with reading(state.path) as database:
+        for task in tasks:
+            shelf = Shelf(database, task)
+            yield from _task_values(shelf, topics.partitions)
+            frontier = (shelf.load(ASSESSMENT, Memory) or Memory()).clock.frontier
+            frontiers |= {} if frontier is None else {task: frontier}
+    for number in range(topics.partitions):
+        seal = entries.Seal(ends.get(number, 0), frontiers=frontiers)
+        yield number, SEAL, entries.encode(seal)
+    ruling = Ruling(topics.ledger_id, tasks, times.now(), origin=origin)
+    yield LEADER, SEAL, entries.encode(ruling)
+
+
+def _task_values(shelf: Shelf, partitions: int) -> Iterator[Value]:
+    task, catalog, recorded = shelf.task, Catalog(shelf), _settings(shelf)
+    for kind in _LEADERS_KINDS:
+        for entry in shelf.scan(kind):
+            yield LEADER, Key(task, kind, entry.major, entry.minor), entry.data
+    yield LEADER, Key(task, SERIES), msgspec.json.encode(catalog.series)
+    for number in range(partitions):
+        yield number, Key(task, NAMES), entries.encode(Names(catalog.series, catalog.pairs))
+    counted = shelf.load(progress.KIND, Progress) or Progress()
+    yield 0, Key(task, TALLY), entries.encode(entries.Tally(counted))
+    for one in _checkpoints(shelf, counted):
+        ticket = ticket_of(one.source, int(one.partition), partitions)
+        yield ticket, entries.input_key(one.source, one.partition), entries.encode(one)
+    book = Book(shelf, catalog, recorded.pane, recorded.negative)
+    for start, partial in _panes(book, list(counted.sources.get("labels", {}))):
+        yield 0, Key(task, PANE, start), partial.encoded()
+
+
+def _checkpoints(shelf: Shelf, counted: Progress) -> Iterator[Checkpoint]:
+    for kind in shelf.kinds():
+        match kind.split(" ", 3):
+            case ["position", "predictions" | "labels" as stream, "kafka", topic]:
+                source = SourceKey(shelf.task, stream, topic)
+                known = counted.source(source)
+                for partition, position in (shelf.load(kind, dict) or {}).items():
+                    one = Checkpoint(source, partition, position)
+                    if (newest := known.newest_by_partition.get(partition)) is not None:
+                        one.progress.source(source).newest_by_partition[partition] = newest
+                    yield one
+
+
+def _panes(book: Book, label_sources: list[str]) -> Iterator[tuple[int, Partial]]:
+    starts, *columns = book.counts.columns()
+    counts = dict(zip(starts.tolist(), np.column_stack(columns), strict=True))
+    spans = dict(zip(*(bound.tolist() for bound in book.panes.bounds()), strict=True))
+    labels = {
+        source: dict(book.label_counts(source).columns().T.tolist()) for source in label_sources
+    }
+    for start in sorted(counts.keys() | spans.keys()):
+        partial = Partial()
+        partial.counts = counts.get(start, partial.counts)
+        partial.labels = {source: own[start] for source, own in labels.items() if start in own}
+        if start in spans:
+            partial.sums = book.panes.load(start)
+            partial.end = spans[start] if spans[start] > start + book.pane else None
+        yield start, partial

@@ -1,0 +1,165 @@
+"""A copy of the sums topic on disk, which can be read as of any seal that is still needed."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from monitor.errors import CalmonError
+from monitor.fleet.entries import CLAIM, LEADER, PANE, SEAL, Address, Key, Piece, Ruling, Seal
+from monitor.fleet.tail import Record, Stretch
+from monitor.state.directory import State
+from monitor.state.entries import Shelf
+
+Shape = TypeVar("Shape")
+_LATEST = 1 << 62
+_JOURNAL, _BOOKMARK = "journal", "bookmark"
+_addresses, _pieces = msgspec.json.Decoder(Address), msgspec.msgpack.Decoder(Piece)
+
+
+class _Bookmark(msgspec.Struct):
+    topic_id: str = ""
+    position: int = 0
+    seals: dict[int, int] = {}
+    released: dict[int, int] = {}
+
+
+class _Unfinished(NamedTuple):
+    offset: int
+    pieces: list[Piece]
+
+
+class Mirror:
+    """Each writer has a shelf. A version's minor number is its offset, negated, so that the newest
+    comes first, and a journal lists the keys by offset."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._open()
+
+    def _open(self) -> None:
+        self.state = State(self._path)
+        self._bookmarks = self.state.shelf("mirror")
+        self._mark = self._bookmarks.load(_BOOKMARK, _Bookmark) or _Bookmark()
+        self.position = self._mark.position
+        self._unfinished: dict[tuple[int, Key], _Unfinished] = {}
+
+    def continues(self, topic_id: str, cuts: Mapping[int, int]) -> bool:
+        """Whether it can bring sums that were merged as of these seals up to date."""
+        mark = self._mark
+        return (
+            mark.topic_id == topic_id
+            and all(cuts.get(writer, -1) >= cut for writer, cut in mark.released.items())
+            and all(self.has_seal(writer, cut) for writer, cut in cuts.items())
+        )
+
+    def start_over(self, topic_id: str) -> None:
+        self.state.close()
+        shutil.rmtree(self._path)
+        self._open()
+        self._mark.topic_id = topic_id
+
+    def take(self, stretch: Stretch) -> None:
+        for record in stretch.records:
+            try:
+                self._take(record)
+            except msgspec.DecodeError:
+                raise CalmonError(
+                    f"offset {record.offset} of the sums topic was not written by this release of "
+                    "calmon. Upgrade this replica, and let nothing else write to the fleet's topics"
+                ) from None
+        self.position = stretch.end
+
+    def sealed(self, writer: int) -> int:
+        """The offset of the writer's latest seal, or -1."""
+        return self._mark.seals.get(writer, -1)
+
+    def has_seal(self, writer: int, offset: int) -> bool:
+        """One that compaction took before it was read is missing, and so may its values be."""
+        return any(self._shelf(writer).scan(_kind(SEAL), 0, 0, (-offset, -offset)))
+
+    def get(self, writer: int, key: Key, cut: int | None = None) -> bytes | None:
+        """The value as of a seal, by default the latest."""
+        cut = self.sealed(writer) if cut is None else cut
+        versions = self._shelf(writer).scan(_kind(key), key.major, key.major, (-cut, _LATEST))
+        return next((version.data or None for version in versions), None)
+
+    def load(
+        self, writer: int, key: Key, shape: type[Shape], cut: int | None = None
+    ) -> Shape | None:
+        data = self.get(writer, key, cut)
+        return None if data is None else msgspec.msgpack.decode(data, type=shape)
+
+    def seal(self, partition: int, cut: int | None = None) -> Seal:
+        return self.load(partition, SEAL, Seal, cut) or Seal()
+
+    def ruling(self) -> Ruling | None:
+        return self.load(LEADER, SEAL, Ruling)
+
+    def family(self, writer: int, key: Key) -> Iterator[int]:
+        """The major numbers that keys like this one have."""
+        yield from sorted({major for major, _, _ in self._shelf(writer).sizes(_kind(key))})
+
+    def changed(self, writer: int, after: int, until: int) -> dict[Key, int]:
+        """The keys that were written between two seals, each with its last offset there."""
+        journal = self._shelf(writer).scan(_JOURNAL, after + 1, until)
+        return {msgspec.json.decode(entry.data, type=Key): entry.major for entry in journal}
+
+    def commit(self) -> None:
+        offsets = (entry.offset for entry in self._unfinished.values())
+        self._mark.position = min(offsets, default=self.position)
+        self._bookmarks.save(_BOOKMARK, self._mark)
+        self.state.commit()
+
+    def release(self, cuts: Mapping[int, int]) -> None:
+        """Nothing will be read as of an earlier seal, and no final pane at all."""
+        for writer, cut in cuts.items():
+            if self._mark.released.get(writer) == cut:
+                continue
+            shelf = self._shelf(writer)
+            for key, offset in self.changed(writer, -1, cut).items():
+                deleted = writer == LEADER and self.get(writer, key, cut) is None
+                shelf.delete(_kind(key), key.major, key.major, -offset + (not deleted))
+            shelf.delete(_JOURNAL, last=cut)
+            for task, start in self.seal(writer, cut).final.items() if writer != LEADER else ():
+                shelf.delete(_kind(Key(task, PANE)), last=start)
+            self._mark.released[writer] = cut
+
+    def close(self) -> None:
+        self.state.close()
+
+    def _shelf(self, writer: int) -> Shelf:
+        return self.state.shelf(str(writer))
+
+    def _take(self, record: Record) -> None:
+        writer, key, number = _addresses.decode(record.key or b"")
+        # After a restart, the stretch from an unfinished entry on is read again.
+        if key == CLAIM or record.offset <= self.sealed(writer):
+            return
+        entry = self._unfinished.pop((writer, key), None)
+        if number == 0:
+            entry = _Unfinished(record.offset, [])
+        value = b""
+        if record.value is not None:
+            piece = _pieces.decode(record.value)
+            # Compaction leaves the last pieces of a longer version behind.
+            if not entry or number != len(entry.pieces):
+                return
+            entry.pieces.append(piece)
+            if piece.digest != entry.pieces[0].digest:
+                return
+            if len(entry.pieces) < piece.count:
+                self._unfinished[writer, key] = entry
+                return
+            value = b"".join(each.data for each in entry.pieces)
+        shelf = self._shelf(writer)
+        shelf.put(_kind(key), key.major, -record.offset, value)
+        shelf.put(_JOURNAL, record.offset, 0, msgspec.json.encode(key))
+        if key == SEAL:
+            self._mark.seals[writer] = record.offset
+
+
+def _kind(key: Key) -> str:
+    return f"{key.task} {key.kind} {key.minor}"

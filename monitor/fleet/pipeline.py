@@ -1,0 +1,237 @@
+"""A replica's loop: forward inputs, join its partitions, merge the sums, and lead or follow."""
+
+import secrets
+import socket
+import threading
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import structlog
+from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
+
+from monitor import times
+from monitor.app.pipeline import Outcome, disk_shortage
+from monitor.config.root import Config
+from monitor.decode.decoder import Decoder
+from monitor.errors import CalmonError, InputError
+from monitor.feed.outages import PATIENCE
+from monitor.fleet import migration
+from monitor.fleet.background import Trouble, awaited
+from monitor.fleet.entries import LEADER, SEAL
+from monitor.fleet.forwarder import Forwarder
+from monitor.fleet.membership import Membership
+from monitor.fleet.merged import Merged
+from monitor.fleet.mirror import Mirror
+from monitor.fleet.owners import Owners
+from monitor.fleet.tail import Tail
+from monitor.fleet.topics import Topics, prepare_topics
+from monitor.fleet.verdicts import Local, Verdicts
+from monitor.fleet.writers import LostError, Publisher
+from monitor.sources.kafka.options import client_options
+from monitor.state.directory import State
+from monitor.sums.book import Pause
+
+log = structlog.get_logger()
+
+_LONGEST_WAIT_SECONDS = 0.25
+
+
+class FleetPipeline:
+    http = None
+
+    def __init__(self, config: Config, state: State, pause: Pause) -> None:
+        self.commit_seconds = 0.0
+        self._config, self._state, self._woken = config, state, threading.Event()
+        _check_sources(config)
+        self._topics = topics = _await_topics(config, pause)
+        folder, woken = state.path / "fleet", self._woken
+        with ExitStack() as stack:
+            self._mirror = mirror = stack.enter_context(closing(Mirror(folder / "sums")))
+            migration.move_in(config, state, topics, mirror, pause)
+            self._merged = merged = Merged(config, state, topics, mirror, pause)
+            merged.check_ledger()
+            tail = stack.enter_context(closing(Tail(topics.kafka, topics.names.sums, woken)))
+            self._sums = tail.follow(0, mirror.position)
+            # Moving a ledger partition means a rebuild, so those stick. Tickets cost nothing to
+            # move, and dealing them in turn spreads each input topic evenly.
+            name = _replica_name(folder)
+            self._partitions, self._tickets = (
+                stack.enter_context(closing(Membership(topics, role, assignor, name, woken)))
+                for role, assignor in (
+                    ("ledger", StickyPartitionAssignor),
+                    ("inputs", RoundRobinPartitionAssignor),
+                )
+            )
+            self._owners = stack.enter_context(
+                closing(Owners(folder / "ledger", topics, mirror, woken))
+            )
+            self._forwarder = stack.enter_context(closing(Forwarder(topics, mirror, merged, woken)))
+            self._resources = stack.pop_all()
+        self._verdicts = Verdicts(topics, mirror, merged, self._local, pause)
+        self._leader: Publisher | None = None
+        self._unpublished: Outcome | None = None
+        self._assigned: frozenset[int] = frozenset()
+        self._paused = disk_shortage(state.path)
+        self._heard_at = self._evaluated_at = self._led_since = times.now()
+        self._retry_at = 0.0
+        self._started = self._led_last = self._tentative = False
+
+    def step(self) -> Outcome | None:
+        self._woken.clear()
+        self._read_sums()
+        busy, outcome = False, None
+        if self._mirror.position >= self._topics.sums_end:
+            outcome = self._follow() or self._lead()
+            # Until there is a ruling, a single replica's state may yet move in.
+            if self._mirror.sealed(LEADER) >= 0:
+                busy = self._owners.step(self._config, self._partitions, self._paused)
+                busy |= self._forwarder.step(self._config, self._tickets.assigned)
+        outcome = outcome or self._carry_on_alone()
+        if not (busy or outcome):
+            self._woken.wait(_LONGEST_WAIT_SECONDS)
+        return outcome
+
+    def commit(self) -> None:
+        """Kafka has all that counts, and the rest is done again."""
+
+    def reconfigure(self, config: Config) -> None:
+        if config.kafka != self._config.kafka:
+            raise InputError("with `scale_out`, a change of `kafka` takes a restart")
+        _check_sources(config)
+        self._merged.check(config)
+        self._merged.configure(config)
+        self._config = config
+
+    def close(self) -> None:
+        if self._leader:
+            self._leader.close()
+        self._resources.close()
+
+    def _read_sums(self) -> None:
+        if self._sums.broken:
+            self._mirror.start_over("")
+            raise CalmonError(
+                f"the topic {self._topics.names.sums} no longer holds what this replica read. "
+                "Start it again to rebuild from what the topic holds now"
+            )
+        for _ in range(len(self._sums.waiting)):
+            self._mirror.take(self._sums.waiting.popleft())
+
+    def _follow(self) -> Outcome | None:
+        merged = self._merged
+        news = self._mirror.sealed(LEADER) > merged.cuts.get(LEADER, -1)
+        if self._unpublished or (self._started and not news):
+            return None
+        self._discard_tentative()
+        merged.adopt()
+        outcome = self._verdicts.follow()
+        self._started, self._led_last = True, False
+        self._commit()
+        return outcome
+
+    def _lead(self) -> Outcome | None:
+        """The owner of ledger partition 0 leads."""
+        group, now = self._partitions, times.now()
+        if group.assigned != self._assigned:
+            self._assigned = group.assigned
+            log.info("assigned", partitions=sorted(group.assigned))
+        if 0 not in group.assigned:
+            self._resign()
+        elif not self._leader and group.steady and time.monotonic() >= self._retry_at:
+            self._leader, self._led_since = Publisher(self._topics, LEADER, self._woken), now
+        try:
+            if not (self._leader and self._leader.settled(self._mirror.position)):
+                return None
+        except LostError as error:
+            log.warning("no longer leading", cause=str(error))
+            self._resign()
+            self._retry_at = time.monotonic() + group.doubt_seconds
+            return None
+        if self._unpublished:
+            return self._published()
+        every, waited = self._config.evaluate_every, abs(now - self._evaluated_at)
+        unrecorded = self._config.tasks.keys() - self._merged.books.keys()
+        if unrecorded or waited > 2 * every or (waited > every / 4 and self._verdicts.news()):
+            self._discard_tentative()
+            self._unpublished, values = self._verdicts.lead(now, self._led_since)
+            self._leader.publish(values)
+            self._evaluated_at, self._tentative = now, True
+            self._ruling = values[-1][1]
+        return None
+
+    def _published(self) -> Outcome | None:
+        outcome, self._unpublished = self._unpublished, None
+        if self._mirror.get(LEADER, SEAL) != self._ruling:
+            # Another leader has ruled since, and this ruling is adopted along with that one.
+            self._resign()
+            return None
+        self._merged.cuts[LEADER] = self._mirror.sealed(LEADER)
+        self._tentative, self._led_last = False, True
+        self._commit()
+        return outcome
+
+    def _resign(self) -> None:
+        if self._leader:
+            self._leader.close()
+        self._leader = self._unpublished = None
+
+    def _carry_on_alone(self) -> Outcome | None:
+        """Without this, an outage of Kafka would leave the last statuses up for ever."""
+        now, every = times.now(), self._config.evaluate_every
+        silent = now - self._heard_at > max(PATIENCE, 4 * every)
+        if not silent or self._unpublished or now - self._evaluated_at < 3 * every:
+            return None
+        self._evaluated_at, self._tentative = now - 2 * every, True
+        self._paused = disk_shortage(self._state.path)
+        if not self._merged.assessors:
+            return None
+        return self._verdicts.alone(now, self._heard_at, pushing=self._led_last)
+
+    def _discard_tentative(self) -> None:
+        if self._tentative:
+            self._merged.rollback()
+            self._merged.adopt()
+            self._tentative = False
+
+    def _commit(self) -> None:
+        began = time.monotonic()
+        self._merged.commit()
+        self.commit_seconds = time.monotonic() - began
+        self._heard_at, self._paused = times.now(), disk_shortage(self._state.path)
+
+    def _local(self) -> Local:
+        disk = self._state.disk()
+        used = disk.used + self._mirror.state.disk().used + self._owners.used_bytes
+        return Local(self._forwarder.health(), disk._replace(used=used), self._owners.stored)
+
+
+def _check_sources(config: Config) -> None:
+    """Readers open later, when an error could no longer be a refusal."""
+    for key, source in config.sources.items():
+        Decoder(key.stream, source)
+        client_options(source.kafka or config.kafka)
+
+
+def _await_topics(config: Config, pause: Pause) -> Topics:
+    names = config.scale_out
+    assert names is not None
+    trouble = Trouble("use the fleet's topics yet", client_options(config.kafka))
+    while True:
+        attempt = awaited(lambda: prepare_topics(config.kafka, names), pause)
+        try:
+            return attempt.result()
+        except InputError:
+            raise
+        except Exception as error:
+            trouble.failed(error)
+        time.sleep(1)
+
+
+def _replica_name(folder: Path) -> str:
+    """It outlives a restart, and differs for a copy of the disk on another host."""
+    path = folder / "replica"
+    if not (path.exists() and path.read_bytes().isalnum()):
+        path.write_text(secrets.token_hex(6))
+    return f"{socket.gethostname()[:200]}-{path.read_text()}"

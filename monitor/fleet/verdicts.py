@@ -1,0 +1,236 @@
+"""Evaluations of the merged sums: the leader's, and the other replicas' retelling of them."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import msgspec
+
+from monitor import times
+from monitor.alerts.alert import Alert
+from monitor.app.pipeline import Outcome
+from monitor.engine import alert_log
+from monitor.engine.assessor import Assessment
+from monitor.engine.engine import end_alerts
+from monitor.engine.snapshot import Snapshot
+from monitor.events import SourceKey
+from monitor.fleet import entries
+from monitor.fleet.entries import LEADER, SEAL, Judgement, Key, Ruling, Seal
+from monitor.fleet.merged import ACTIVITY, SERIES, Merged
+from monitor.fleet.mirror import Mirror
+from monitor.fleet.topics import Topics
+from monitor.sources.reader import SourceHealth
+from monitor.state.directory import Disk
+from monitor.sums.book import Pause
+
+_JUDGEMENT = "judgement"
+_LEAST_SILENCE = times.MINUTE
+_LEASE_SECONDS = 10
+
+
+class Local(NamedTuple):
+    """The figures that are each replica's own."""
+
+    health: list[SourceHealth]
+    disk: Disk
+    stored: int
+
+
+class Verdicts:
+    def __init__(
+        self,
+        topics: Topics,
+        mirror: Mirror,
+        merged: Merged,
+        local: Callable[[], Local],
+        pause: Pause,
+    ) -> None:
+        self._topics, self._mirror, self._merged = topics, mirror, merged
+        self._local, self._pause = local, pause
+        self._ended: list[Alert] | None = None
+        self._unshared: list[Alert] = []
+        """Those that were pushed while the fleet was out of reach."""
+
+    def news(self) -> dict[int, int] | None:
+        """The partitions' latest seals, if each has a new one and is caught up.
+
+        Until then the sums stay as they were, so that they never mix a fresh part with an old.
+        """
+        numbers, cuts = range(self._topics.partitions), self._merged.cuts
+        latest = {number: self._mirror.sealed(number) for number in numbers}
+        if any(offset <= cuts.get(number, -1) for number, offset in latest.items()):
+            return None
+        return None if any(self._mirror.seal(number).behind for number in numbers) else latest
+
+    def lead(self, now: int, since: int) -> tuple[Outcome, list[tuple[Key, bytes | None]]]:
+        """Evaluate, as the leader since that time. The outcome holds once the entries do."""
+        began, merged, mirror = time.perf_counter(), self._merged, self._mirror
+        numbers, last = range(self._topics.partitions), mirror.ruling()
+        merged.record_tasks()
+        if not (cuts := self.news()) and last and not self._shows(last):
+            cuts = {number: mirror.sealed(number) for number in last.cuts}
+        merged.advance(cuts or {})
+        cuts = {number: cut for number, cut in merged.cuts.items() if number != LEADER}
+        judged = [mirror.seal(number, cuts.get(number, -1)) for number in numbers]
+        latest = [mirror.seal(number) for number in numbers]
+        faults = self._faults(latest, now, since)
+        paused = next((seal.paused for seal in latest if seal.paused), None)
+        reached = {
+            task: min(seal.barriers[task] for seal in judged)
+            for task in merged.assessors
+            if all(task in seal.barriers for seal in judged)
+        }
+        local = self._local()
+        assessments, changed = self._assess(now, reached, faults, paused, local)
+        values: list[tuple[Key, bytes | None]] = []
+        for task, book in merged.books.items():
+            shelf = merged.shelves[task]
+            if task not in assessments and task in (last.judged if last else ()):
+                changed += end_alerts(shelf, now)
+            shelf.save(SERIES, book.catalog.series)
+            book.activity.save()
+            shelf.write(ACTIVITY, shelf.read(ACTIVITY) or b"")
+            values += shelf.changes.items()
+            shelf.changes = {}
+        origin = last.origin if last else ""
+        ruling = Ruling(
+            self._topics.ledger_id, list(merged.books), now, cuts, list(assessments), paused, origin
+        )
+        snapshot = self._snapshot(assessments, now, began, paused, local)
+        if changed:
+            self._ended = None
+        ended = self._recently_ended(now) + self._withdrawn(snapshot, now)
+        outcome = Outcome(snapshot, changed, snapshot.firing, ended, self._lease())
+        return outcome, [*values, (SEAL, entries.encode(ruling))]
+
+    def follow(self) -> Outcome | None:
+        """The leader's last evaluation, if these are the sums that it judged."""
+        began, ruling, self._ended = time.perf_counter(), self._mirror.ruling(), None
+        if not (ruling and ruling.judged and self._shows(ruling)):
+            return None
+        local, assessments = self._local(), {}
+        for task, assessor in self._merged.assessors.items():
+            if task in ruling.judged:
+                data = self._merged.shelves[task].read(_JUDGEMENT) or b""
+                said = msgspec.msgpack.decode(data, type=Judgement)
+                health = _health(assessor.sources, said.faults, local)
+                assessments[task] = assessor.retell(
+                    ruling.now, said.feed, said.verdict, health, ruling.paused, self._pause
+                )
+        snapshot = self._snapshot(assessments, ruling.now, began, ruling.paused, local)
+        return Outcome(snapshot, [], [], self._withdrawn(snapshot, ruling.now), self._lease())
+
+    def alone(self, now: int, since: int, *, pushing: bool) -> Outcome:
+        """Evaluate with no word from the fleet, so as not to stay green. Roll it back later."""
+        began, local = time.perf_counter(), self._local()
+        detail = f"no evaluation has come through the topic {self._topics.names.sums}"
+        faults = [
+            SourceHealth(key, None, "unreachable", since, detail)
+            for key in self._merged.config.sources
+        ]
+        assessments, changed = self._assess(now, {}, faults, None, local)
+        snapshot = self._snapshot(assessments, now, began, None, local)
+        if pushing:
+            self._unshared = snapshot.firing
+        return Outcome(snapshot, changed, self._unshared if pushing else [], [], self._lease())
+
+    def _shows(self, ruling: Ruling) -> bool:
+        return ruling.cuts.items() <= self._merged.cuts.items()
+
+    def _faults(self, seals: Sequence[Seal], now: int, since: int) -> list[SourceHealth]:
+        """A partition that has fallen silent holds up every source."""
+        config = self._merged.config
+        faults = [fault for seal in seals for fault in seal.faults]
+        number, oldest = min(enumerate(seals), key=lambda item: item[1].round)
+        heard = oldest.round or since
+        if now - heard > max(4 * config.evaluate_every, _LEAST_SILENCE):
+            detail = (
+                f"partition {number} of {self._topics.names.ledger} is behind, or a replica has "
+                "stopped reporting to it; see the replicas' logs"
+            )
+            began = max(heard, since)
+            faults += [SourceHealth(key, None, "blocked", began, detail) for key in config.sources]
+        return faults
+
+    def _assess(
+        self,
+        now: int,
+        reached: dict[str, int],
+        faults: list[SourceHealth],
+        paused: str | None,
+        local: Local,
+    ) -> tuple[dict[str, Assessment], list[Alert]]:
+        assessments, changed = {}, []
+        for task, assessor in self._merged.assessors.items():
+            health, shelf = _health(assessor.sources, faults, local), self._merged.shelves[task]
+            made = assessor.assess(now, reached.get(task), health, paused, self._pause)
+            alert_log.follow(shelf, made.verdict.changed, made.verdict.firing, now)
+            own = [replace(one, lag=None) for one in health if one.fault]
+            said = Judgement(made.evidence.feed, replace(made.verdict, changed=[]), own)
+            shelf.write(_JUDGEMENT, entries.encode(said))
+            assessments[task] = made
+            changed += made.verdict.changed
+        return assessments, changed
+
+    def _snapshot(
+        self,
+        assessments: dict[str, Assessment],
+        now: int,
+        began: float,
+        paused: str | None,
+        local: Local,
+    ) -> Snapshot:
+        portraitists, order = self._merged.portraitists, self._merged.config.tasks
+        tasks = {
+            task: portraitists[task].snapshot(assessments[task])
+            for task in order
+            if task in assessments
+        }
+        return Snapshot(
+            evaluated=now,
+            evaluation_seconds=time.perf_counter() - began,
+            tasks=tasks,
+            state_bytes=local.disk.used,
+            stored_events=local.stored,
+            disk_free_bytes=local.disk.free,
+            disk_size_bytes=local.disk.size,
+            paused=paused,
+        )
+
+    def _recently_ended(self, now: int) -> list[Alert]:
+        if self._ended is None:
+            shelves = self._merged.shelves.values()
+            self._ended = [alert for shelf in shelves for alert in alert_log.read(shelf)]
+        self._ended = [one for one in self._ended if one.ended and one.ended > now - times.DAY]
+        return self._ended
+
+    def _withdrawn(self, snapshot: Snapshot, now: int) -> list[Alert]:
+        """Resolve what this replica pushed alone, unless the fleet has it firing."""
+        if self._unshared:
+            firing = set(map(_identity, snapshot.firing))
+            self._unshared = [
+                alert if alert.ended else alert.resolved(now, "recovered")
+                for alert in self._unshared
+                if _identity(alert) not in firing and (alert.ended or now) > now - times.HOUR
+            ]
+        return self._unshared
+
+    def _lease(self) -> float:
+        """A replica that wakes from a long stop must not push what it last knew."""
+        every = self._merged.config.evaluate_every / times.SECOND
+        return time.monotonic() + math.ceil(3 * every) + _LEASE_SECONDS
+
+
+def _identity(alert: Alert) -> tuple[str, ...]:
+    return alert.rule, alert.task, alert.model, alert.segment
+
+
+def _health(
+    sources: Iterable[SourceKey], faults: list[SourceHealth], local: Local
+) -> list[SourceHealth]:
+    """Any replica's fault, with this one's lag."""
+    lags = {one.source: one.lag for one in local.health}
+    first = {one.source: one for one in reversed(faults)}
+    return [replace(first.get(key, SourceHealth(key)), lag=lags.get(key)) for key in sources]
