@@ -40,7 +40,7 @@ class Part(NamedTuple):
     """With these, this ledger partition has all its events from before this offset."""
 
 
-class Rows(msgspec.Struct, tag="rows", array_like=True):
+class Rows(msgspec.Struct, tag="rows"):
     source: SourceKey
     settings: Settings
     parts: list[Part]
