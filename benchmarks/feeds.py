@@ -32,9 +32,7 @@ def header(*names: str) -> None:
 
 def played(scenario, setting: str, seed: int):
     with tempfile.TemporaryDirectory() as folder:
-        return play(
-            scenario, Path(folder), setting, seed=seed, per_hour=400, pane="1h", step=1 / 12
-        )
+        return play(scenario, Path(folder), setting, seed=seed, per_hour=400, pane="1h", step=1 / 6)
 
 
 def timelines(seeds: int) -> None:
