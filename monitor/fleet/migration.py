@@ -82,10 +82,13 @@ def move_in(config: Config, state: State, topics: Topics, mirror: Mirror, pause:
                 if not _has_moved(mirror, origin, config):
                     log.info("moving this state into the fleet", tasks=tasks)
                     writer = stack.enter_context(closing(LedgerWriter(topics, woken)))
-                    for records in _stored_events(state, tasks, topics.partitions):
+                    for records in stored_events(state, tasks, topics.partitions):
                         writer.write(waves(records))
                         wait(lambda: not writer.backlog)
-                    leader.publish_for(_values(state, tasks, topics, writer.ends, origin))
+                    ruling = Ruling(topics.ledger_id, tasks, times.now(), origin=origin)
+                    leader.publish_for(
+                        published(state, tasks, topics.partitions, writer.ends, ruling)
+                    )
                     wait(lambda: leader.settled(mirror.position))
         except LostError as error:
             raise CalmonError(
@@ -113,7 +116,7 @@ def _settings(shelf: Shelf) -> Settings:
     return recorded
 
 
-def _stored_events(
+def stored_events(
     state: State, tasks: list[str], partitions: int
 ) -> Iterator[list[tuple[int, list[bytes]]]]:
     """Labels go along with the predictions, since a row says which it is."""
@@ -130,21 +133,20 @@ def _stored_events(
                 yield list(ledger.shared_out(batch, partitions))
 
 
-def _values(
-    state: State, tasks: list[str], topics: Topics, ends: dict[int, int], origin: str
+def published(
+    state: State, tasks: list[str], partitions: int, ends: dict[int, int], ruling: Ruling
 ) -> Iterator[Value]:
     """The publisher's thread runs this, so it has a connection of its own."""
     frontiers: dict[str, int] = {}
     with reading(state.path) as database:
         for task in tasks:
             shelf = Shelf(database, task)
-            yield from _task_values(shelf, topics.partitions)
+            yield from _task_values(shelf, partitions)
             frontier = (shelf.load(ASSESSMENT, Memory) or Memory()).clock.frontier
             frontiers |= {} if frontier is None else {task: frontier}
-    for number in range(topics.partitions):
+    for number in range(partitions):
         seal = entries.Seal(ends.get(number, 0), frontiers=frontiers)
         yield number, SEAL, entries.encode(seal)
-    ruling = Ruling(topics.ledger_id, tasks, times.now(), origin=origin)
     yield LEADER, SEAL, entries.encode(ruling)
 
 

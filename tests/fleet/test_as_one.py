@@ -1,0 +1,245 @@
+"""Over simulated days, a fleet gives the snapshots that the single replica's engine gives."""
+
+import msgspec
+import numpy as np
+import pytest
+
+from monitor.engine.history import History
+from monitor.events import Decoded, Series, SourceKey
+from monitor.fleet import entries, ledger, migration
+from monitor.fleet.entries import PANE, Address
+from monitor.times import DAY, HOUR, MINUTE, iso
+from tests.support.paper_fleet import PARTITIONS, PaperFleet, View
+from tests.support.simulation import TASK, Simulation, events
+
+BEGAN = 20_000 * DAY
+STEP = 12 * HOUR
+SOURCES = ("labels", "chargebacks")
+
+
+def task(missing_label="ignore", **more):
+    return {
+        "labels": [{"topic": name} for name in SOURCES],
+        "settle_after": "12h",
+        "windows": ["1d"],
+        "pane": "3h",
+        "start": iso(BEGAN),
+        "missing_label": missing_label,
+        **more,
+    }
+
+
+def traffic(step):
+    """Twelve hours of predictions by up to three models, and labels for the twelve before."""
+
+    def block(number):
+        random = np.random.default_rng(number)
+        at = BEGAN + number * STEP + random.integers(STEP - HOUR, size=150)
+        return np.arange(150) + 1000 * number, at, random.uniform(0.05, 0.95, 150), random
+
+    ids, at, p, random = block(step)
+    for model in random.permutation(["a", "b", "c"][: 2 + (step > 2)]).tolist():
+        shops = [f"shop {(id_ + step) % (2 + step)}" for id_ in ids % 4]
+        columns = {"models": model, "segments": {"shop": shops}, "groups": ids % 64}
+        made = events(ids, at, p ** (1 + "abc".index(model) / 10), **columns)
+        yield "predictions", "predictions", made
+    yield "predictions", "predictions", made.select(slice(5))
+    if step > 9:
+        # The frontier has long passed these.
+        yield "predictions", "predictions", events(-ids[:3], at[:3] - 4 * DAY, p[:3], models="a")
+    for age in (1, 2)[:step]:
+        ids, at, p, random = block(step - age)
+        y = random.random(150) < p
+        if age == 1:
+            for source, part in zip(SOURCES, (slice(0, None, 2), slice(1, None, 2)), strict=True):
+                yield "labels", source, events(ids[part], at[part] + 6 * HOUR, y[part])
+        else:
+            yield "labels", "labels", events(ids[:6], at[:6] + 11 * HOUR, ~y[:6])
+
+
+def advance(step, single, fleet=None):
+    now = single.now = BEGAN + (step + 1) * STEP
+    for stream, source, made in traffic(step):
+        single.deliver(stream, Decoded(made), source)
+        if fleet:
+            fleet.produce(stream, made, source)
+    single.evaluate()
+    single.evaluate()
+    if fleet:
+        fleet.now = now
+
+
+def assert_same(snapshot, wanted):
+    ours, theirs = snapshot.tasks[TASK], wanted.tasks[TASK]
+    assert sorted(ours.series) == sorted(theirs.series)
+    order = [ours.series.index(series) for series in theirs.series]
+    assert (ours.clock, ours.settled_until) == (theirs.clock, theirs.settled_until)
+    assert ours.counts.outcomes == theirs.counts.outcomes
+    assert ours.counts.rejects == theirs.counts.rejects
+    np.testing.assert_array_equal(ours.newest_prediction[order], theirs.newest_prediction)
+    for column in ("starts", "predictions", "labelled", "positives", "labels", "matched", "joined"):
+        np.testing.assert_array_equal(*(getattr(one.timeline, column) for one in (ours, theirs)))
+    for name, window in theirs.windows.items():
+        own = ours.windows[name]
+        for statistic, values in window.values.items():
+            np.testing.assert_allclose(
+                own.values[statistic][order], values, rtol=1e-7, atol=1e-9, err_msg=statistic
+            )
+        assert own.pairs.keys() == window.pairs.keys()
+        for pair, sums in window.pairs.items():
+            np.testing.assert_allclose(own.pairs[pair], sums, atol=1e-9)
+
+
+def crash_the_forwarders(fleet):
+    fleet.writes_left = 5
+    fleet.forward()
+    fleet.writes_left = float("inf")
+    fleet.restart_forwarders()
+
+
+def crash_an_owner_before_it_publishes(fleet):
+    fleet.forward()
+    fleet.join(1).publication(fleet.config.tasks, None)
+    fleet.drop_share(1)
+
+
+def wipe_the_owners(fleet):
+    for number in range(PARTITIONS):
+        fleet.drop_share(number, wipe=True)
+
+
+def lead_from_a_new_disk(fleet):
+    fleet.compact()
+    fleet.replace_leader(View(fleet, fleet.path / f"leader at {fleet.now}"))
+
+
+def fence_the_leader(fleet):
+    fleet.forward()
+    for number in range(PARTITIONS):
+        fleet.own(number)
+    fleet.leader.verdicts.lead(fleet.now, 0)
+    fleet.leader.merged.rollback()
+
+
+FAULTS = (
+    crash_the_forwarders,
+    crash_an_owner_before_it_publishes,
+    wipe_the_owners,
+    lead_from_a_new_disk,
+    fence_the_leader,
+)
+
+
+@pytest.mark.parametrize("missing_label", ["ignore", "negative"])
+def test_crashes_expiry_trimming_and_compaction_change_nothing(
+    tmp_path, monkeypatch, missing_label
+):
+    monkeypatch.setattr(entries, "RECORD_BYTES", 20_000)
+    monkeypatch.setattr(ledger, "_MOST_ROWS", 40)
+    single = Simulation(tmp_path / "single", BEGAN, **task(missing_label))
+    fleet = PaperFleet(tmp_path, single.config, BEGAN, monkeypatch)
+    follower = View(fleet, tmp_path / "follower")
+    for step in range(14):
+        advance(step, single, fleet)
+        published = fleet.sums_end
+        FAULTS[step % len(FAULTS)](fleet)
+        led = fleet.settle()
+        assert_same(led.snapshot, single.snapshot())
+        if step % 3 == 1:
+            follower.close()
+            follower = View(fleet, follower.path)
+            followed = follower.follow().snapshot
+            assert_same(followed, led.snapshot)
+            shown = [
+                (one.series, one.statuses, one.alerts)
+                for one in (followed.tasks[TASK], led.snapshot.tasks[TASK])
+            ]
+            assert shown[0] == shown[1]
+
+    snapshot = led.snapshot.tasks[TASK]
+    assert snapshot.counts.outcomes["predictions", "expired"] == 12
+    assert all(records[0] is None for records in fleet.ledger), "nothing was trimmed"
+    assert sum(share.stored for share in fleet.shares.values()) < 9 * 600
+    keys = [
+        msgspec.json.decode(one.key, type=Address).key
+        for one in fleet.sums
+        if one.offset >= published
+    ]
+    assert min(key.major for key in keys if key.kind == PANE) > snapshot.frontier - DAY
+    trends = [History(one.path).trend(TASK, Series("a")) for one in (follower, fleet.leader)]
+    assert len(trends[0].ends) > 20
+    np.testing.assert_equal(*(dict(trend.values) for trend in trends))
+
+
+def test_sums_hold_until_every_partition_has_published(tmp_path, monkeypatch):
+    single = Simulation(tmp_path / "single", BEGAN, **task())
+    fleet = PaperFleet(tmp_path, single.config, BEGAN, monkeypatch)
+    for step in range(3):
+        advance(step, single, fleet)
+    fleet.settle()
+    before = single.snapshot()
+    advance(3, single, fleet)
+    for _ in range(3):
+        fleet.forward()
+        fleet.own(0), fleet.own(1)
+        held = fleet.lead().snapshot
+        assert_same(held, before)
+
+    (down,) = (one for one in held.firing if one.rule == "CalibrationSourceDown")
+    assert "partition 2 of paper-ledger" in down.annotations["description"]
+    assert held.tasks[TASK].status == "stale"
+    recovered = fleet.settle().snapshot
+    assert_same(recovered, single.snapshot())
+    assert down.rule not in [alert.rule for alert in recovered.firing]
+
+
+def test_a_replica_that_hears_nothing_turns_stale_and_takes_it_back(tmp_path, monkeypatch):
+    single = Simulation(tmp_path / "single", BEGAN, **task(alerts=[]))
+    fleet = PaperFleet(tmp_path, single.config, BEGAN, monkeypatch)
+    for step in range(3):
+        advance(step, single, fleet)
+    assert fleet.settle().snapshot.tasks[TASK].status != "stale"
+    alone = fleet.leader.verdicts.alone(fleet.now + 6 * MINUTE, fleet.now, pushing=True)
+    assert alone.snapshot.tasks[TASK].status == "stale"
+    assert [alert.rule for alert in alone.firing] == ["CalibrationSourceDown"]
+
+    fleet.leader.merged.rollback()
+    back = fleet.round()
+    assert back.firing == []
+    assert "CalibrationSourceDown" in [alert.rule for alert in back.recently_ended]
+
+
+def test_the_series_limit_holds_for_the_fleet_as_a_whole(tmp_path, monkeypatch):
+    single = Simulation(tmp_path / "single", BEGAN, **task(max_series=2))
+    fleet = PaperFleet(tmp_path, single.config, BEGAN + DAY, monkeypatch)
+    for number, model in enumerate("abc"):
+        ids = np.arange(50) + 100 * number
+        fleet.produce("predictions", events(ids, [BEGAN] * 50, [0.5] * 50, models=model))
+        snapshot = fleet.settle().snapshot.tasks[TASK]
+    assert snapshot.series == (Series("a"), Series("b"))
+    source = SourceKey(TASK, "predictions", "predictions")
+    assert snapshot.counts.rejects == {(source, "too_many_series"): 50}
+
+
+def test_a_single_replicas_state_carries_on_in_a_fleet(tmp_path, monkeypatch):
+    """It has a frontier, spans of old panes, and pending predictions that are later corrected."""
+    single = Simulation(tmp_path / "single", BEGAN, **task("negative"))
+    for step in range(26):
+        advance(step, single)
+    assert any(pane.end - pane.start > 3 * HOUR for pane in single.history.panes(TASK))
+    records = [[] for _ in range(PARTITIONS)]
+    for shared in migration.stored_events(single.state, [TASK], PARTITIONS):
+        for number, values in shared:
+            records[number] += values
+    ends = dict(enumerate(map(len, records)))
+    values = migration.published(
+        single.state, [TASK], PARTITIONS, ends, entries.Ruling("ledger", [TASK], 0)
+    )
+    fleet = PaperFleet(tmp_path, single.config, single.now, monkeypatch, values, records)
+    for step in range(26, 29):
+        advance(step, single, fleet)
+        assert_same(fleet.settle().snapshot, single.snapshot())
+        wipe_the_owners(fleet)
+    histories = (History(fleet.leader.path), single.history)
+    ours, theirs = (history.trend(TASK, Series("a")) for history in histories)
+    np.testing.assert_array_equal(ours.ends, theirs.ends)
