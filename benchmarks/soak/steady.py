@@ -98,7 +98,7 @@ class Feeder:
         self.traffic, self._config = traffic, Config.model_validate(config)
         self.state = State(self._config.state_dir)
         self.engine = Engine(self._config, self.state, traffic.start)
-        self.seconds = {"commit": [], "evaluation": [], "merge": []}
+        self.seconds = {"commit": [], "evaluation": [], "upkeep": []}
 
     def feed(self, hours, text_ids_before=0):
         """Take in these hours, then evaluate. Returns the snapshot."""
@@ -121,12 +121,12 @@ class Feeder:
             self.engine.ingest(Delivery(key, "0", Decoded(part)), now)
 
     def _evaluate(self, now):
-        self.engine.evaluate(now, self.engine.label_times(now))
+        self.engine.evaluate(now, self.engine.label_times(now), patience=0.3)
         self.engine.commit()
         return self.engine.snapshot()
 
     def _tidy(self):
-        while self._timed("merge", self.engine.tidy):
+        while self._timed("upkeep", self.engine.tidy):
             pass
         self.engine.commit()
 

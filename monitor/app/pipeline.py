@@ -129,7 +129,9 @@ class Pipeline:
     def _evaluate(self) -> Outcome:
         reached = self._barriers.collect()
         engine, health = self._engine, self.readers.health()
-        changed = engine.evaluate(self._wall(), reached, health, self._paused, self._pause)
+        changed = engine.evaluate(
+            self._wall(), reached, health, self._paused, self._pause, _TIDY_SECONDS
+        )
         self.commit()
         self._evaluate_at, self._untidy = None, True
         snapshot = engine.snapshot()

@@ -1,5 +1,8 @@
 """One task's evaluation: move the clock, check the feeds, slide the windows, judge the rules."""
 
+import math
+import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import msgspec
@@ -9,12 +12,13 @@ from monitor.alerts.evidence import Evidence, WindowEvidence, unseen_share
 from monitor.alerts.judge import Judge, Verdict
 from monitor.arrays import Ints, Mask
 from monitor.config.task import Task
-from monitor.engine import retention, trend
+from monitor.engine import retention
 from monitor.engine.clock import Clock, first_complete_time
 from monitor.engine.coverage import Coverage
 from monitor.engine.progress import Progress
 from monitor.engine.provisional import Provisional, Unsettled
 from monitor.engine.settings import Settings
+from monitor.engine.settling import Settled
 from monitor.engine.windows import Windows
 from monitor.events import SourceKey
 from monitor.feed.facts import FeedFacts
@@ -23,7 +27,6 @@ from monitor.feed.watch import FeedWatch
 from monitor.sources.reader import SourceHealth
 from monitor.state.entries import Shelf
 from monitor.stats.drift import Drift
-from monitor.stats.statistics import Statistics
 from monitor.sums.book import Book, Pause
 from monitor.sums.timeline import Timeline
 from monitor.times import NEVER, WEEK
@@ -73,6 +76,13 @@ class Assessor:
         self._feed = FeedWatch(self.name, self.task, shelf.read(_FEED))
         self._judge = Judge(self.name, self.task, self._url, shelf.read(JUDGE))
         self._drift = Drift(shelf.read(_DRIFT))
+        self._backlog: Iterator[int] | None = None
+
+    def catch_up(self) -> bool:
+        """Deal with one settled pane that an evaluation had no time for. False if none is left."""
+        if self._backlog is not None and next(self._backlog, None) is None:
+            self._backlog = None
+        return self._backlog is not None
 
     def series_limit(self) -> int:
         """A retired series makes room for a new one."""
@@ -97,7 +107,9 @@ class Assessor:
         health: list[SourceHealth],
         paused: str | None,
         pause: Pause,
+        patience: float = math.inf,
     ) -> Assessment:
+        """Settled panes that take more than `patience` seconds are left to `catch_up`."""
         memory, book, task = self.memory, self.book, self.task
         timeline = book.timeline()
         leapt = self._move_clock(reached, now, timeline)
@@ -110,11 +122,14 @@ class Assessor:
         clock, end = facts.clock, facts.settled_until
         young = clock is None or not len(counted) or clock - counted[0] < 2 * task.settle_after
         if end is not None and not unsteady:
-            self._record_trend(counted, end, pause)
             if feed.status == "labels_late":
                 memory.drift_until = max(memory.drift_until, end)
-            elif not (feed.status or feed.doubtful or young):
-                self._follow_drift(counted, end, unseen, pause)
+            settled = Settled(task, book, self.windows, counted, end, pause)
+            drifts = not (feed.status or feed.doubtful or young)
+            self._backlog = self._backlog or self._work_through(settled, drifts, unseen)
+            deadline = time.monotonic() + patience
+            while self.catch_up() and time.monotonic() < deadline:
+                pass
         evidence, windows = self._evidence(facts, feed, counted, unsteady, bool(young), pause)
         verdict = self._judge.judge(evidence)
         self._let_go(timeline, pause)
@@ -209,7 +224,7 @@ class Assessor:
             start=coverage.start,
             settled_until=coverage.settled_until,
             timeline=timeline,
-            delays=self.windows.delays(recent, pause),
+            delays=self.windows.delays(recent, counted, coverage.settled_until, pause),
             newest={key: source.newest for key, source in sources.items()},
             outcomes=counts.outcomes,
             rejects=counts.rejects,
@@ -247,34 +262,18 @@ class Assessor:
             self.memory.fill = [measure(until - length, until) for length in lengths]
         return filling
 
-    def _ends_after(self, cursor: int, counted: Ints, end: int) -> list[int]:
-        """The ends of the panes with rows that have settled since, and that of the newest."""
-        ends = counted[counted >= cursor] + self.book.pane
-        return sorted({*ends.tolist(), end}) if end > cursor else []
-
-    def _record_trend(self, counted: Ints, end: int, pause: Pause) -> None:
-        shortest, pane = self.windows.shortest, self.book.pane
-        self.memory.trend_window = next(iter(self.task.window_lengths))
-        since = max(self.memory.trend_until, end - trend.RECENT_POINTS * pane)
-        for until in self._ends_after(since, counted, end):
-            self.windows.slide(counted, until, pause, shortest)
-            statistics = Statistics(self.windows[shortest].table.sums(), self.task)
-            trend.record(self._shelf, statistics, until, pane)
-            self.memory.trend_until = until
-
-    def _follow_drift(self, counted: Ints, end: int, unseen: float, pause: Pause) -> None:
-        windows, series = self.windows, np.arange(len(self.book.catalog.series))
-        for until in self._ends_after(self.memory.drift_until, counted, end):
-            start = until - self.book.pane
-            if self.memory.coverage.excluded(np.array([start]), np.array([until]))[0]:
-                # Taken as empty, a long gap would reset the CUSUMs and so resolve a real alert.
-                continue
-            windows.slide(counted, until, pause, windows.basis, windows.week)
-            basis = windows[windows.basis]
-            pane = self.book.sums_of(start if start in basis.panes[-1:] else None, series)
-            inflation = Statistics(windows[windows.week].table.sums()).inflation
-            self._drift.take(pane, basis.table.sums(), inflation, unseen, until)
-            self.memory.drift_until = until
+    def _work_through(self, settled: Settled, drifts: bool, unseen: float) -> Iterator[int]:
+        memory = self.memory
+        memory.trend_window = next(iter(self.task.window_lengths))
+        for until in settled.record_trend(self._shelf, memory.trend_until):
+            memory.trend_until = until
+            yield until
+        if drifts and settled.end > (until := memory.drift_until):
+            # On a copy, or a fault that ended long ago could alert while it is being passed.
+            drift = Drift(self._drift.save())
+            for until in settled.follow_drift(drift, memory.drift_until, memory.coverage, unseen):
+                yield until
+            self._drift, memory.drift_until = drift, max(memory.drift_until, until)
 
     def _window_evidence(
         self, counted: Ints, now: int, unseen: float, pause: Pause
@@ -314,7 +313,8 @@ class Assessor:
         memory.never_joined_until = frontier // pane * pane
         needed = min(end, memory.drift_until if memory.drift_until != NEVER else end)
         before = min(frontier, needed - self.windows.depth, clock - horizon - WEEK)
-        retention.roll_up(self.book, memory.coverage, before, pause)
+        if self._backlog is None:
+            retention.roll_up(self.book, memory.coverage, before, pause)
         begins = retention.timeline_begins(clock, frontier, pane, horizon)
         self.book.counts.forget(begins)
         for key in self._labels[1:] and self._labels:

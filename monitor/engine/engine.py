@@ -1,5 +1,6 @@
 """The engine behind `run`, `demo` and `replay`. It knows no source and reads no wall clock."""
 
+import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -102,11 +103,12 @@ class Engine:
         self.state.commit()
 
     def tidy(self) -> bool:
-        """Do one slice of the join stores' upkeep. False if there was none to do."""
+        """Do one slice of each task's upkeep. False if there was none to do."""
         busy = False
         for task in self._tasks.values():
             frontier, horizon = task.assessor.memory.clock.frontier, task.assessor.settings.horizon
             busy |= task.intake.store.tidy(NO_FRONTIER if frontier is None else frontier - horizon)
+            busy |= task.assessor.catch_up()
         return busy
 
     def label_times(self, now: int) -> dict[str, int]:
@@ -122,13 +124,18 @@ class Engine:
         health: Sequence[SourceHealth] = (),
         paused: str | None = None,
         pause: Pause = lambda: None,
+        patience: float = math.inf,
     ) -> list[Alert]:
-        """Returns the alerts that started or ended. Commit before telling anyone of them."""
+        """Returns the alerts that started or ended. Commit before telling anyone of them.
+
+        Trends and drift get about `patience` seconds, and `tidy` does the rest of their work.
+        """
         began, changed = time.perf_counter(), []
         self._flush()
         for name, task in self._tasks.items():
             own = [one for one in health if one.source.task == name]
-            assessment = task.assessor.assess(now, reached.get(name), own, paused, pause)
+            share = patience / len(self._tasks)
+            assessment = task.assessor.assess(now, reached.get(name), own, paused, pause, share)
             self._assessments[name] = assessment
             task.series_limit = task.assessor.series_limit()
             alert_log.follow(task.shelf, assessment.verdict.changed, assessment.verdict.firing, now)

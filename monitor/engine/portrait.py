@@ -71,6 +71,7 @@ class Portraitist:
                     provisional={},
                 ),
             )
+            statistics.forget_groups()
         return replace(
             self._windows[name][1],
             start=evidence.start,

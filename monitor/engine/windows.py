@@ -64,9 +64,13 @@ class Windows:
         wanted = {self[reach]: reach.panes(counted, end) for reach in reaches or self._reaches}
         self._book.slide(wanted, pause)
 
-    def delays(self, panes: Ints, pause: Pause) -> Delays:
+    def delays(self, panes: Ints, counted: Ints, end: int | None, pause: Pause) -> Delays:
+        """After a start the other windows are empty too, and are filled from the same reading."""
         window = self._book.windows["delays"]
-        self._book.slide({window: panes}, pause)
+        wanted = {window: panes}
+        if end is not None and not len(self[self.named[ALL]].panes):
+            wanted |= {self[reach]: reach.panes(counted, end) for reach in self._reaches}
+        self._book.slide(wanted, pause)
         return window.table.delays()
 
     def statistics(self, reach: Reach, unseen: float) -> Statistics:

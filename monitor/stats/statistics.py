@@ -65,6 +65,10 @@ class Statistics(Mapping[str, Floats]):
     def __len__(self) -> int:
         return len(STATISTICS)
 
+    def forget_groups(self) -> None:
+        """They outweigh the sums, and are of no more use once every statistic has been taken."""
+        vars(self).pop("groups", None)
+
     @cached_property
     def groups(self) -> Groups:
         return self._groups or Groups.of_sums(self.sums)

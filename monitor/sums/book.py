@@ -107,7 +107,7 @@ class Book:
         starts, _ = self.panes.bounds()
         starts = starts[starts >= since]
         for start in starts[starts < self._unsettled_since].tolist():
-            self._add_unsettled(start, *self.panes.load(start).traffic())
+            self._add_unsettled(start, *self.panes.traffic(start))
             pause()
         self.forget_settled(since)
         self._unsettled_since = since

@@ -51,8 +51,11 @@ class Folder:
         self._marks = np.zeros(0, np.uint8)
         self._keys = np.empty(0, np.int64)
 
-    def fold(self, records: Ints, base: SparseSums = NO_SUMS) -> SparseSums:
-        """The base plus the records, with each key listed once."""
+    def fold(self, records: Ints, base: SparseSums = NO_SUMS, scores: bool = True) -> SparseSums:
+        """The base plus the records, with each key listed once.
+
+        Without `scores`, only the `TRAFFIC` slots are to be relied on, at a fraction of the cost.
+        """
         scratch = self._scratch
         scratch.grow(len(self._catalog.series))
         if len(self._marks) != len(scratch.slots):
@@ -62,7 +65,7 @@ class Folder:
         widen_all(scratch.extremes, base.ranges)
         count = _add_sums(scratch.slots, base.keys, base.values, *touched)
         members, table = self._catalog.members, (scratch.rows, scratch.extremes)
-        count = _add_records(*table, records, members, self._negative, *touched, count)
+        count = _add_records(*table, records, members, self._negative, scores, *touched, count)
         return SparseSums(*_drain(scratch.slots, scratch.extremes, *touched, count))
 
 
@@ -91,6 +94,7 @@ def _add_records(
     records: Ints,
     members: Ints,
     negative: bool,
+    scores: bool,
     marks: Bytes,
     keys: Ints,
     count: int,
@@ -125,6 +129,8 @@ def _add_records(
                 table[row, TRAFFIC, 3] += weight * y
                 table[row, TRAFFIC, 4] += weight * p * enters
             count = _touch(marks, keys, count, row * SLOTS + TRAFFIC)
+            if not scores:
+                continue
             for step in range(enters + 2 * replaces):
                 add_row(table, row, p, 0.0 if step else y, group, -weight if step else weight)
             if enters or replaces:

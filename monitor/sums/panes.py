@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from monitor.arrays import Ints
+from monitor.arrays import Floats, Ints
 from monitor.state.entries import Entry, Shelf
 from monitor.stats.sums import WIDTH
 from monitor.sums.fold import NO_RECORDS, Folder
@@ -63,6 +63,11 @@ class PaneStore:
         if not self._last_loaded or self._last_loaded[0] != start:
             self._last_loaded = start, self._total(start, start)
         return self._last_loaded[1]
+
+    def traffic(self, start: int) -> tuple[Ints, Floats]:
+        """As `load(start).traffic()`."""
+        chunks = _decode(self._shelf.scan(_CHUNK, start, start))
+        return self._folder.fold(*chunks, scores=False).without_empty_slots().traffic()
 
     def roll_up(self, first: int, last: int) -> None:
         """Make one span of the panes that start from `first` to `last`."""

@@ -76,7 +76,8 @@ class SparseSums:
         ranges = self.ranges[np.isin(self.ranges[:, 0], wanted)]
         ranges[:, 0] = np.searchsorted(wanted, ranges[:, 0])
         widen_all(sums.extremes, ranges)
-        return Sums(sums.table[order], within_bins(sums.table, sums.extremes)[order])
+        table = sums.table if np.array_equal(wanted, series) else sums.table[order]
+        return Sums(table, within_bins(sums.table, sums.extremes)[order])
 
 
 NO_SUMS = SparseSums.joined([])
