@@ -5,12 +5,14 @@ of its segment values. A stored prediction names its cell, so a later change of 
 in the series that it was first counted in.
 """
 
+from itertools import repeat
+
 import msgspec
 import numpy as np
 import xxhash
 
 from monitor.arrays import Ints
-from monitor.events import Events, Series
+from monitor.events import Events, Names, Series
 from monitor.factorize import factorize
 from monitor.join.rows import GROUP_BITS
 from monitor.state.entries import Shelf
@@ -38,6 +40,8 @@ class Catalog:
         self._pair_numbers: dict[tuple[int, int], int] = {}
         self._cell_numbers: dict[tuple[int, ...], int] = {(): 0}
         self._new_cells: list[tuple[int, ...]] = []
+        self._admitted: dict[tuple[str, ...], dict[tuple[str, ...], int]] = {}
+        """Cells by their segment fields, and then by the model and those fields' values."""
         self._members = np.full((1, 1), -1)
         self._ranks = np.zeros(1, np.int64)
         self._unsaved = _Additions()
@@ -68,19 +72,20 @@ class Catalog:
     def cells_of(self, events: Events, limit: int) -> tuple[Ints, int]:
         """Each prediction's cell or `REFUSED`, and how many lost a series to the limit."""
         assert events.models is not None
-        codes, distinct = factorize(np.array(events.models.codes, np.int64))
-        names = [[Series(events.models.values[code])] for code in distinct.tolist()]
-        for field, column in sorted(events.segments.items()):
-            choices = len(column.values) + 1
-            codes, distinct = factorize(codes * choices + column.codes + 1)
-            texts = [None, *(f"{field}={value}" for value in column.values)]
-            names = [
-                [*names[before], Series(names[before][0].model, text)]
-                if (text := texts[choice])
-                else names[before]
-                for before, choice in (divmod(key, choices) for key in distinct.tolist())
+        fields = tuple(sorted(events.segments))
+        codes, combinations = _combinations(events.models, *(events.segments[x] for x in fields))
+        known = self._admitted.setdefault(fields, {})
+        cells = np.fromiter(map(known.get, combinations, repeat(REFUSED)), np.int64)
+        cut = np.zeros(len(cells), bool)
+        for index in np.flatnonzero(cells == REFUSED).tolist():
+            model, *values = combinations[index]
+            segments = [
+                f"{name}={value}" for name, value in zip(fields, values, strict=True) if value
             ]
-        cells, cut = np.array([self._admit(series, limit) for series in names]).reshape(-1, 2).T
+            wanted = [Series(model, segment) for segment in ("all", *segments)]
+            cells[index], cut[index] = self._admit(wanted, limit)
+            if not cut[index]:
+                known[combinations[index]] = int(cells[index])
         return cells[codes], int(cut[codes].sum()) if cut.any() else 0
 
     def series_number(self, series: Series) -> int:
@@ -136,3 +141,18 @@ class Catalog:
             ranks.append(xxhash.xxh3_64_intdigest(names) >> 9 << GROUP_BITS)
         self._members, self._ranks = members, np.append(self._ranks, ranks)
         self._new_cells = []
+
+
+def _combinations(*columns: Names) -> tuple[Ints, list[tuple[str, ...]]]:
+    """Each row's code, and the distinct rows of names. A name that is absent is empty."""
+    codes = np.zeros(len(columns[0].codes), np.int64)
+    choices: list[Ints] = []
+    for column in columns:
+        width = len(column.values) + 1
+        codes, distinct = factorize(codes * width + column.codes + 1)
+        choices = [*(earlier[distinct // width] for earlier in choices), distinct % width]
+    names = [
+        np.array(["", *column.values], object)[chosen].tolist()
+        for column, chosen in zip(columns, choices, strict=True)
+    ]
+    return codes, list(zip(*names, strict=True))

@@ -6,11 +6,12 @@ from collections.abc import Callable, Hashable, Mapping
 import numpy as np
 
 from monitor.arrays import Floats, Ints
+from monitor.jit import kernel
 from monitor.join.catalog import Catalog
 from monitor.state.entries import Shelf
 from monitor.stats.sums import Sums
 from monitor.sums.activity import Activity
-from monitor.sums.fold import Folder
+from monitor.sums.fold import NO_RECORDS, Folder
 from monitor.sums.panes import PaneStore
 from monitor.sums.routing import Routed
 from monitor.sums.sparse import NO_SUMS, SparseSums
@@ -26,7 +27,8 @@ class Book:
     def __init__(self, shelf: Shelf, catalog: Catalog, pane: int, negative: bool) -> None:
         self.catalog = catalog
         self.pane = pane
-        self.panes = PaneStore(shelf, pane, Folder(catalog, negative))
+        self._folder = Folder(catalog, negative)
+        self.panes = PaneStore(shelf, pane, self._folder)
         self.activity = Activity(shelf)
         self.counts = PaneCounts(shelf, "timeline", pane, COLUMNS)
         self.windows: dict[Hashable, Window] = {}
@@ -48,11 +50,15 @@ class Book:
     def add(self, start: int, records: Ints, sums: SparseSums = NO_SUMS) -> None:
         """Change one pane, and every view that holds it."""
         self.grow()
-        change = self.panes.add(start, records, sums)
-        for window in self.windows.values():
-            window.revise(start, change)
+        holders = [window for window in self.windows.values() if window.holds(start)]
+        shrinks = self._folder.shrinks(records)
+        change = self._folder.fold(records, sums, traffic_only=not (holders or shrinks))
+        self.panes.add(start, *((NO_RECORDS, change) if shrinks else (records, sums)))
+        for window in holders:
+            window.add(start, change)
         series, traffic = change.traffic()
-        self.activity.saw_pane(series[traffic[:, 0] > 0], start, start + self.pane)
+        if traffic[:, 0].any():
+            self.activity.saw_pane(series[traffic[:, 0] > 0], start, start + self.pane)
         if start >= self._unsettled_since:
             self._add_unsettled(start, series, traffic)
 
@@ -84,7 +90,7 @@ class Book:
             for start in _without(window.panes, panes):
                 steps[start].append(window.leave)
             for start in _without(panes, window.panes):
-                steps[start].append(window.enter)
+                steps[start].append(window.add)
         for start in sorted(steps):
             sums = self.panes.load(start)
             for step in steps[start]:
@@ -126,8 +132,16 @@ class Book:
         totals = self._unsettled.get(start, np.zeros((0, 3)))
         if missing := len(self.catalog.series) - len(totals):
             totals = np.concatenate([totals, np.zeros((missing, 3))])
-        totals[series] += traffic[:, (0, 1, 3)]
+        _add_traffic(totals, series, traffic)
         self._unsettled[start] = totals
+
+
+@kernel
+def _add_traffic(totals: Floats, series: Ints, traffic: Floats) -> None:
+    for index in range(len(series)):
+        totals[series[index], 0] += traffic[index, 0]
+        totals[series[index], 1] += traffic[index, 1]
+        totals[series[index], 2] += traffic[index, 3]
 
 
 def _without(panes: Ints, others: Ints) -> list[int]:

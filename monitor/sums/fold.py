@@ -41,6 +41,7 @@ from monitor.sums.sparse import (
 )
 
 NO_RECORDS = np.empty((0, 2), np.int64)
+_FOLDED_BYTES_PER_SERIES = 4_096
 
 
 class Folder:
@@ -51,11 +52,14 @@ class Folder:
         self._marks = np.zeros(0, np.uint8)
         self._keys = np.empty(0, np.int64)
 
-    def fold(self, records: Ints, base: SparseSums = NO_SUMS, scores: bool = True) -> SparseSums:
-        """The base plus the records, with each key listed once.
+    def shrinks(self, records: Ints) -> bool:
+        """Whether so many records are likely to be smaller once folded."""
+        return records.nbytes > _FOLDED_BYTES_PER_SERIES * len(self._catalog.series)
 
-        Without `scores`, only the `TRAFFIC` slots are to be relied on, at a fraction of the cost.
-        """
+    def fold(
+        self, records: Ints, base: SparseSums = NO_SUMS, *, traffic_only: bool = False
+    ) -> SparseSums:
+        """The base plus the records, with each key listed once."""
         scratch = self._scratch
         scratch.grow(len(self._catalog.series))
         if len(self._marks) != len(scratch.slots):
@@ -64,8 +68,8 @@ class Folder:
         touched = (self._marks, self._keys)
         widen_all(scratch.extremes, base.ranges)
         count = _add_sums(scratch.slots, base.keys, base.values, *touched)
-        members, table = self._catalog.members, (scratch.rows, scratch.extremes)
-        count = _add_records(*table, records, members, self._negative, scores, *touched, count)
+        rules = (self._catalog.members, self._negative, not traffic_only)
+        count = _add_records(scratch.rows, scratch.extremes, records, *rules, *touched, count)
         return SparseSums(*_drain(scratch.slots, scratch.extremes, *touched, count))
 
 
@@ -94,7 +98,7 @@ def _add_records(
     records: Ints,
     members: Ints,
     negative: bool,
-    scores: bool,
+    in_full: bool,
     marks: Bytes,
     keys: Ints,
     count: int,
@@ -108,7 +112,7 @@ def _add_records(
             add_to_slot(table, key // SLOTS, key % SLOTS, weight, p, p * p, 0.0, 0.0)
             count = _touch(marks, keys, count, key)
             continue
-        if code & MARKED:
+        if in_full and code & MARKED:
             for origin in range(2):
                 bucket = code >> (CODE_BITS + 8 * origin) & 255
                 key = (2 * origin + (kind == POSITIVE)) * DELAY_BUCKETS + bucket
@@ -129,11 +133,9 @@ def _add_records(
                 table[row, TRAFFIC, 3] += weight * y
                 table[row, TRAFFIC, 4] += weight * p * enters
             count = _touch(marks, keys, count, row * SLOTS + TRAFFIC)
-            if not scores:
-                continue
-            for step in range(enters + 2 * replaces):
-                add_row(table, row, p, 0.0 if step else y, group, -weight if step else weight)
-            if enters or replaces:
+            if in_full and (enters or replaces):
+                for step in range(1 + replaces):
+                    add_row(table, row, p, 0.0 if step else y, group, -weight if step else weight)
                 widen(extremes, series, p)
                 count = _touch(marks, keys, count, row * SLOTS + bin_of(p))
                 if not marks[row * SLOTS + ERRORS]:

@@ -1,10 +1,11 @@
 """Each pane's sums on disk, as a list of chunks that a commit only appends to.
 
-A chunk holds records, folded sums or both, whichever is smaller: a few rows spread over many
-series are cheaper as they came, and many rows as sums. Its bytes are little-endian: three 64-bit
+A chunk holds records, folded sums or both: a few rows spread over many series are smaller as
+they came, and many rows as sums. Its bytes are little-endian: three 64-bit
 lengths, then the records, the values, the ranges and the 32-bit keys.
 """
 
+import struct
 from collections.abc import Iterable
 
 import numpy as np
@@ -17,6 +18,7 @@ from monitor.sums.sparse import NO_SUMS, SparseSums
 
 _CHUNK, _SPAN = "sums", "span"
 _MOST_CHUNKS = 16
+_LENGTHS = struct.Struct("<3q")
 
 
 class PaneStore:
@@ -46,28 +48,26 @@ class PaneStore:
             self._unlisted = []
         return self._starts, self._ends
 
-    def add(self, start: int, records: Ints, sums: SparseSums = NO_SUMS) -> SparseSums:
-        """Store a change to a pane, and return it folded."""
+    def add(self, start: int, records: Ints, sums: SparseSums = NO_SUMS) -> None:
         if start not in self._chunk_sizes:
             self._chunk_sizes[start] = []
             self._unlisted.append(start)
         if self._last_loaded and self._last_loaded[0] == start:
             self._last_loaded = None
-        folded = self._folder.fold(records, sums)
-        self._append(start, _smaller(records, sums, folded))
+        self._append(start, _encode(records, sums))
         if len(self._chunk_sizes[start]) > _MOST_CHUNKS:
             self._compact(start)
-        return folded
 
     def load(self, start: int) -> SparseSums:
         if not self._last_loaded or self._last_loaded[0] != start:
-            self._last_loaded = start, self._total(start, start)
+            chunks = _decode(self._shelf.scan(_CHUNK, start, start))
+            self._last_loaded = start, self._folder.fold(*chunks).without_empty_slots()
         return self._last_loaded[1]
 
     def traffic(self, start: int) -> tuple[Ints, Floats]:
-        """As `load(start).traffic()`."""
+        """As `load(start).traffic()`, at a fraction of the cost."""
         chunks = _decode(self._shelf.scan(_CHUNK, start, start))
-        return self._folder.fold(*chunks, scores=False).without_empty_slots().traffic()
+        return self._folder.fold(*chunks, traffic_only=True).traffic()
 
     def roll_up(self, first: int, last: int) -> None:
         """Make one span of the panes that start from `first` to `last`."""
@@ -87,10 +87,6 @@ class PaneStore:
         self._ends = np.delete(ends, slice(low, high))
         self._last_loaded = None
 
-    def _total(self, first: int, last: int) -> SparseSums:
-        chunks = _decode(self._shelf.scan(_CHUNK, first, last))
-        return self._folder.fold(*chunks).without_empty_slots()
-
     def _append(self, start: int, data: bytes) -> None:
         sizes = self._chunk_sizes[start]
         self._shelf.put(_CHUNK, start, len(sizes), data)
@@ -104,30 +100,26 @@ class PaneStore:
             _MOST_CHUNKS - 1,
         )
         records, sums = _decode(self._shelf.scan(_CHUNK, start, start, (first, len(sizes))))
-        sums = self._folder.fold(NO_RECORDS, sums)
-        data = _smaller(records, sums, self._folder.fold(records, sums))
+        if self._folder.shrinks(records):
+            records, sums = NO_RECORDS, self._folder.fold(records, sums)
+        elif len(sums.keys):
+            sums = self._folder.fold(NO_RECORDS, sums)
         self._shelf.delete(_CHUNK, start, start, least_minor=first)
         del sizes[first:]
-        self._append(start, data)
-
-
-def _smaller(records: Ints, sums: SparseSums, folded: SparseSums) -> bytes:
-    if records.nbytes + sums.nbytes < folded.nbytes:
-        return _encode(records, sums)
-    return _encode(NO_RECORDS, folded)
+        self._append(start, _encode(records, sums))
 
 
 def _encode(records: Ints, sums: SparseSums) -> bytes:
-    lengths = np.array([len(records), len(sums.keys), len(sums.ranges)])
-    arrays = (lengths, records, sums.values, sums.ranges, sums.keys.astype(np.int32))
-    return b"".join(array.data for array in arrays)
+    lengths = _LENGTHS.pack(len(records), len(sums.keys), len(sums.ranges))
+    arrays = (records, sums.values, sums.ranges, sums.keys.astype(np.int32))
+    return b"".join([lengths, *(array.data for array in arrays if len(array))])
 
 
 def _decode(entries: Iterable[Entry]) -> tuple[Ints, SparseSums]:
     records, sums = [NO_RECORDS], []
     for entry in entries:
-        rows, keys, series = np.frombuffer(entry.data, np.int64, 3).tolist()
-        offset = 24
+        rows, keys, series = _LENGTHS.unpack_from(entry.data)
+        offset = _LENGTHS.size
         if rows:
             records.append(np.ndarray((rows, 2), np.int64, entry.data, offset))
             offset += records[-1].nbytes
@@ -136,4 +128,4 @@ def _decode(entries: Iterable[Entry]) -> tuple[Ints, SparseSums]:
             ranges: np.ndarray = np.ndarray((series, 3), float, entry.data, offset + values.nbytes)
             offset += values.nbytes + ranges.nbytes
             sums.append(SparseSums(np.ndarray(keys, np.int32, entry.data, offset), values, ranges))
-    return np.concatenate(records), SparseSums.joined(sums)
+    return np.concatenate(records), SparseSums.joined(sums) if sums else NO_SUMS

@@ -58,8 +58,7 @@ class SparseSums:
 
     def traffic(self) -> tuple[Ints, Floats]:
         """The series that are listed, and the `TRAFFIC` slot of each."""
-        listed = np.flatnonzero((self.keys % SLOTS == TRAFFIC) & (self.keys >= FIRST_SERIES_KEY))
-        return self.keys[listed] // SLOTS - EXTRA_ROWS, self.values[listed]
+        return _traffic(self.keys, self.values)
 
     def delays(self) -> Delays:
         own = self.keys < _DELAY_KEYS
@@ -130,6 +129,18 @@ class Table:
 
 def _delays(counts: np.ndarray) -> Delays:
     return Delays(*np.maximum(counts, 0.0).reshape(2, 2, DELAY_BUCKETS))
+
+
+@kernel
+def _traffic(keys: Ints, values: Floats) -> tuple[Ints, Floats]:
+    series, traffic, count = np.empty_like(keys), np.empty_like(values), 0
+    for index in range(len(keys)):
+        if keys[index] >= FIRST_SERIES_KEY and keys[index] % SLOTS == TRAFFIC:
+            series[count] = keys[index] // SLOTS - EXTRA_ROWS
+            for column in range(WIDTH):
+                traffic[count, column] = values[index, column]
+            count += 1
+    return series[:count], traffic[:count]
 
 
 @kernel

@@ -24,15 +24,14 @@ class Window:
             self.table.grow(count)
             self.version += 1
 
-    def revise(self, start: int, change: SparseSums) -> None:
-        if start in self._ranges:
-            self._add(change, 1.0)
-            if self._sliding and self._series:
-                self._ranges[start] = _merged(self._ranges[start], change.ranges)
+    def holds(self, start: int) -> bool:
+        return start in self._ranges
 
-    def enter(self, start: int, sums: SparseSums) -> None:
+    def add(self, start: int, sums: SparseSums) -> None:
+        """A pane that enters, or a change to one that it holds."""
         self._add(sums, 1.0)
-        self._ranges[start] = sums.ranges if self._sliding and self._series else _NO_RANGES
+        ranges = sums.ranges if self._sliding and self._series else _NO_RANGES
+        self._ranges[start] = _merged(self._ranges[start], ranges) if self.holds(start) else ranges
 
     def leave(self, start: int, sums: SparseSums) -> None:
         self._add(sums, -1.0)

@@ -1,0 +1,23 @@
+"""Let the C library reuse the memory of one batch for the next.
+
+By default glibc hands large blocks back to the kernel as they are freed, and faulting them in
+again for every batch costs a tenth of the daemon's time.
+"""
+
+import ctypes
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+_LIBC = ctypes.CDLL(None)
+_GLIBC = hasattr(_LIBC, "malloc_trim")
+
+
+def keep_freed_memory() -> None:
+    if _GLIBC:
+        _LIBC.mallopt(_MMAP_THRESHOLD, 32 << 20)
+        _LIBC.mallopt(_TRIM_THRESHOLD, 256 << 20)
+
+
+def return_freed_memory() -> None:
+    """For when the batches have stopped coming."""
+    if _GLIBC:
+        _LIBC.malloc_trim(0)
