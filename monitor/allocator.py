@@ -1,7 +1,7 @@
 """Let the C library reuse the memory of one batch for the next.
 
 By default glibc hands large blocks back to the kernel as they are freed, and faulting them in
-again for every batch costs a tenth of the daemon's time.
+again for every batch can cost a fifth of the join's time.
 """
 
 import ctypes
@@ -18,6 +18,6 @@ def keep_freed_memory() -> None:
 
 
 def return_freed_memory() -> None:
-    """For when the batches have stopped coming."""
+    """Call now and then, so that a quiet process does not keep a busy one's memory."""
     if _GLIBC:
         _LIBC.malloc_trim(0)

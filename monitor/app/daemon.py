@@ -12,6 +12,7 @@ import structlog
 
 from monitor import times
 from monitor.alerts.push import Pusher, PushHealth
+from monitor.allocator import keep_freed_memory, return_freed_memory
 from monitor.app.pipeline import Outcome, Pipeline
 from monitor.config.root import Config
 from monitor.engine.history import History
@@ -83,6 +84,7 @@ class Daemon:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: setattr(self, "stopping", True))
         signal.signal(signal.SIGHUP, lambda *_: setattr(self, "_reload_wanted", True))
+        keep_freed_memory()
         path = self._config.state_dir
         with storage_faults(path), ExitStack() as stack, suppress(_InterruptedError):
             pipeline = self._start(stack)
@@ -93,6 +95,7 @@ class Daemon:
                 if outcome := pipeline.step():
                     self._publish(outcome)
                     on_snapshot(outcome.snapshot)
+                    return_freed_memory()
             pipeline.commit()
         log.info("stopped")
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from monitor import times
+from monitor.allocator import keep_freed_memory
 from monitor.app.replay.playback import play
 from monitor.app.replay.spool import UNDATED, Spool
 from monitor.app.replay.statuses import Period, StatusLog
@@ -57,6 +58,7 @@ def replay(
 ) -> Replay:
     """`config` must have one task. The result's history lives in `scratch`."""
     ((name, task),) = config.tasks.items()
+    keep_freed_memory()
     if keep_in:
         with closing(State(keep_in)) as target:
             _refuse_overwrite(target, name)
