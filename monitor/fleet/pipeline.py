@@ -221,7 +221,8 @@ def _await_topics(config: Config, pause: Pause) -> Topics:
     while True:
         attempt = awaited(lambda: prepare_topics(config.kafka, names), pause)
         try:
-            return attempt.result()
+            if topics := attempt.result():
+                return topics
         except InputError:
             raise
         except Exception as error:

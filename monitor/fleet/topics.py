@@ -27,10 +27,6 @@ _SUMS = {"cleanup.policy": "compact", **_SAFE}
 _SUMS_TUNING = {"segment.bytes": str(64 << 20), "min.compaction.lag.ms": "600000"}
 
 
-class NotYetError(CalmonError):
-    """Kafka cannot tell about the topics at present."""
-
-
 @dataclass(frozen=True, slots=True)
 class Topics:
     kafka: Kafka
@@ -48,20 +44,23 @@ class Topics:
             admin.delete_records({TopicPartition(self.names.ledger, partition): before})
 
 
-def prepare_topics(kafka: Kafka, names: ScaleOut) -> Topics:
-    """Raises `InputError` for what a person must put right, and anything else for an outage."""
+def prepare_topics(kafka: Kafka, names: ScaleOut) -> Topics | None:
+    """None if they have only just been created.
+
+    Raises `InputError` for what a person must put right, and anything else for an outage.
+    """
     wanted = {names.ledger: (names.partitions, _LEDGER), names.sums: (1, _SUMS)}
     with closing(Surveyor(client_options(kafka), readable_only=True)) as surveyor:
         found = surveyor.survey(wanted).topics
     faults = {name: topic.fault for name, topic in found.items() if topic.fault}
     for fault in faults.values():
         if fault.kind != "missing":
-            raise NotYetError(fault.detail)
+            raise CalmonError(fault.detail)
     with closing(_admin(kafka)) as admin:
         brokers = len(admin.describe_cluster()["brokers"])
         if faults:
             _create(admin, {name: wanted[name] for name in faults}, min(brokers, _COPIES))
-            raise NotYetError("the fleet's topics are being created")
+            return None
         for name, (_, settings) in wanted.items():
             _check(admin, name, settings, brokers)
     ledger, sums = found[names.ledger], found[names.sums]

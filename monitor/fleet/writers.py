@@ -14,7 +14,7 @@ from monitor.fleet.background import RETRY_SECONDS, Trouble, in_background
 from monitor.fleet.entries import Key
 from monitor.fleet.topics import Topics
 from monitor.sources.kafka.explain import explain
-from monitor.sources.kafka.internals import abandon
+from monitor.sources.kafka.internals import ProducerClient, abandon
 from monitor.sources.kafka.options import client_options
 
 Wave = list[tuple[int, bytes]]
@@ -24,11 +24,22 @@ Value = tuple[int, Key, bytes | None]
 
 _PATIENCE_SECONDS = 60
 _UNANSWERED_BYTES = 16 << 20
-_PRODUCING = {"acks": "all", "batch_size": 256 << 10, "max_request_size": 8 << 20}
+_PRODUCING = {
+    "kafka_client": ProducerClient,
+    "acks": "all",
+    "batch_size": 256 << 10,
+    "max_request_size": 8 << 20,
+}
 
 
 def _options(topics: Topics, **more: Any) -> dict[str, Any]:
     return client_options(topics.kafka, KafkaProducer) | _PRODUCING | more
+
+
+def _stored(producer: KafkaProducer, sent: list[Any]) -> list[Any]:
+    """Where each record went. Raises unless all did."""
+    producer.flush(_PATIENCE_SECONDS)
+    return [each.get(0) for each in sent]
 
 
 class LedgerWriter:
@@ -78,8 +89,7 @@ class LedgerWriter:
     def _send(self, wave: Wave) -> None:
         producer = self._producer = self._producer or KafkaProducer(**self._options)
         sent = [producer.send(self._topic, value, partition=number) for number, value in wave]
-        producer.flush(_PATIENCE_SECONDS)
-        for stored in (each.get(0) for each in sent):
+        for stored in _stored(producer, sent):
             self.ends[stored.partition] = max(self.ends.get(stored.partition, 0), stored.offset + 1)
 
     def _disconnect(self) -> None:
@@ -147,16 +157,16 @@ class Publisher:
                 self.close()
                 raise LostError("closed")
             self._producer.init_transactions()
-        producer, unanswered = self._producer, 0
-        producer.begin_transaction()
+        self._producer.begin_transaction()
+        sent, size = [], 0
         for writer, key, value in values:
             for name, piece in entries.pieces(writer, key, value):
-                last = producer.send(self._topic, piece, name, partition=0)
                 # The library's buffer has no limit.
-                if (unanswered := unanswered + len(piece or b"")) > _UNANSWERED_BYTES:
-                    producer.flush(self._seconds)
-                    unanswered = 0
-        producer.flush(self._seconds)
-        offset: int = last.get(0).offset
-        producer.commit_transaction()
+                if size > _UNANSWERED_BYTES:
+                    _stored(self._producer, sent)
+                    sent, size = [], 0
+                sent.append(self._producer.send(self._topic, piece, name, partition=0))
+                size += len(piece or b"")
+        offset: int = _stored(self._producer, sent)[-1].offset
+        self._producer.commit_transaction()
         return offset

@@ -204,6 +204,17 @@ class BatchConsumer(KafkaConsumer):  # type: ignore[misc]
                 self.seek(partition, offset)
 
 
+class ProducerClient(KafkaNetClient):  # type: ignore[misc]
+    """For a producer's `kafka_client` option."""
+
+    def await_ready(self, node_id: int, timeout_ms: int = 30_000) -> bool:
+        """If this raises, the sender forgets its transactional request, which then never ends."""
+        try:
+            return bool(super().await_ready(node_id, timeout_ms))
+        except KafkaConnectionError:
+            return False
+
+
 def abandon(producer: KafkaProducer) -> None:
     """Close it at once. Its own `close` raises, and leaves it running, if a send is unanswered."""
     producer._unregister_cleanup()
