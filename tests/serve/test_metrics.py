@@ -2,6 +2,7 @@
 
 import math
 import re
+import zlib
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from sklearn.metrics import brier_score_loss, precision_score
 from monitor.alerts.push import PushHealth
 from monitor.serve.metrics import daemon, series
 from monitor.serve.metrics.columns import ColumnGauge
+from monitor.serve.metrics.exposition import Exposition
 from tests.support.servers.process import wait_until
 from tests.support.servers.tools import promtool
 from tests.support.serving import Shown, sample, serving
@@ -133,6 +135,17 @@ def test_only_what_changed_is_written_again(site, monkeypatch):
     site.view.snapshot = replace(story().firing, evaluated=7_000_000)
     assert site.metrics()[sample("evaluation_timestamp_seconds")] == 7
     assert "slope" not in written
+
+
+def test_the_compressed_scrape_is_one_gzip_member(site):
+    """curl and browsers read no further than the first."""
+    exposition = Exposition(site.view)
+    for _ in range(2):
+        member = zlib.decompressobj(wbits=31)
+        text = member.decompress(b"".join(exposition.render(compress=True)))
+        assert (member.eof, member.unused_data) == (True, b"")
+        plain = b"".join(exposition.render(compress=False))
+        assert text.partition(b"# HELP process_")[0] == plain.partition(b"# HELP process_")[0]
 
 
 def test_a_real_prometheus_reads_the_compressed_scrape(site, prometheus):

@@ -2,13 +2,13 @@
 
 import threading
 
-from isal import igzip
 from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import Metric
 
 from monitor.engine.snapshot import Snapshot
 from monitor.serve.metrics.columns import Families
 from monitor.serve.metrics.daemon import live_families, snapshot_families
+from monitor.serve.metrics.packing import Piece, deflated, gzip_member
 from monitor.serve.metrics.series import series_gauges
 from monitor.serve.view import View
 
@@ -24,13 +24,13 @@ class Exposition:
         self._lock = threading.Lock()
 
     def render(self, compress: bool) -> list[bytes]:
-        """The body in pieces. Compressed, each is a gzip member, and together they are a file."""
         rendering = self._renderings[compress]
         with self._lock:
             live: list[Metric] = [*live_families(self._view), *self._process.collect()]
             snapshot = self._view.snapshot
             evaluated = rendering.of(snapshot) if snapshot else []
-            return [*evaluated, rendering.encode(generate_latest(Families(live)))]
+            pieces = [*evaluated, rendering.encode(generate_latest(Families(live)))]
+        return gzip_member(pieces) if compress else [piece.data for piece in pieces]
 
 
 class _Rendering:
@@ -39,12 +39,12 @@ class _Rendering:
     def __init__(self, compress: bool) -> None:
         self._compress = compress
         self._evaluation: tuple[int, int] | None = None
-        self._pieces: dict[bytes, bytes] = {}
+        self._pieces: dict[bytes, Piece] = {}
 
-    def encode(self, text: bytes) -> bytes:
-        return igzip.compress(text, compresslevel=1, mtime=0) if self._compress and text else text
+    def encode(self, text: bytes) -> Piece:
+        return deflated(text) if self._compress and text else Piece(text)
 
-    def of(self, snapshot: Snapshot) -> list[bytes]:
+    def of(self, snapshot: Snapshot) -> list[Piece]:
         # Holding the snapshot itself would keep its sums alive until the next scrape.
         evaluation = (id(snapshot), snapshot.evaluated)
         if evaluation != self._evaluation:
