@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 import msgspec
@@ -91,6 +92,8 @@ class _Target(threading.Thread):
         self._wake = threading.Event()
         self._stopping = threading.Event()
         self._problem: str | None = None
+        self._ahead = 0
+        """How far this host's clock is ahead of that Alertmanager's."""
 
     def offer(self, alerts: dict[Labels, Alert], expires: float) -> None:
         self._wanted, self._expires = alerts, expires
@@ -170,13 +173,14 @@ class _Target(threading.Thread):
         response = self._pool.request(
             "POST",
             f"{self.health.url}/api/v2/alerts",
-            body=msgspec.json.encode([_postable(alert, now) for alert in alerts]),
+            body=msgspec.json.encode([_postable(alert, now, self._ahead) for alert in alerts]),
             headers={**self._pool.headers, "Content-Type": "application/json"},
             preload_content=False,
         )
         # The body is of no use, and a wrong server could make it endless.
         response.close()
         response.release_conn()
+        self._ahead = _ahead_of(response.headers.get("Date", ""), now)
         return response.status
 
     def _record(self, problem: str | None) -> None:
@@ -196,14 +200,24 @@ def _labels(alert: Alert) -> Labels:
     return alert.rule, alert.task, alert.model, alert.segment, alert.severity
 
 
-def _postable(alert: Alert, now: int) -> dict[str, Any]:
-    # After the clock has stepped back, a recorded time may lie ahead. Alertmanager would put off
-    # such a resolve, and refuses an end before the start.
-    ends = now + times.DAY if alert.ended is None else min(alert.ended, now)
+def _ahead_of(date: str, now: int) -> int:
+    """A `Date` header is rounded down, so only a lead of more than a second shows."""
+    try:
+        ahead = now - times.from_datetime(parsedate_to_datetime(date))
+    except (ValueError, OverflowError):
+        return 0
+    return ahead if ahead > times.SECOND else 0
+
+
+def _postable(alert: Alert, now: int, ahead: int) -> dict[str, Any]:
+    # Alertmanager keeps an alert firing if its resolve lies in the future, as it may after a clock
+    # has stepped back or drifted. It also refuses an end before the start.
+    their_now = now - ahead
+    ends = now + times.DAY if alert.ended is None else min(alert.ended, their_now)
     return {
         "labels": dict(zip(_LABEL_NAMES, _labels(alert), strict=True)),
         "annotations": alert.annotations,
-        "startsAt": times.iso(min(alert.started, now, ends)),
+        "startsAt": times.iso(min(alert.started, their_now, ends)),
         "endsAt": times.iso(ends),
         "generatorURL": alert.annotations.get("dashboard_url", ""),
     }

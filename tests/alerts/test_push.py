@@ -149,6 +149,20 @@ def test_times_from_before_the_clock_stepped_back_still_fire_and_resolve(alertma
     assert pusher.health()[0].failures == 0
 
 
+def test_a_resolve_holds_though_the_clock_is_ahead_of_alertmanagers(
+    alertmanager, pusher_to, monkeypatch
+):
+    true_now = times.now
+    monkeypatch.setattr(times, "now", lambda: true_now() + HOUR)
+    pusher, alert = pusher_to(alertmanager.url, resend_seconds=600), alert_for()
+    pusher.publish([], [])
+    wait_until(lambda: pusher.health()[0].successes, 30)
+    pusher.publish([alert], [])
+    wait_until(alertmanager.alerts, 30)
+    pusher.publish([], [ended(alert)])
+    wait_until(lambda: not alertmanager.alerts(), 10)
+
+
 def test_an_alert_that_alertmanager_answers_400_to_blocks_no_other(alertmanager, pusher_to):
     invalid = Alert("CalibrationZ", "fraud", "bad", "all", "warning", 0, {"no.dots": "x"})
     pusher = pusher_to(alertmanager.url)
