@@ -18,6 +18,9 @@ def tls_context(tls: Tls) -> ssl.SSLContext:
     except OSError as error:
         files = ", ".join(str(file) for file in (tls.ca_file, tls.cert_file, tls.key_file) if file)
         raise InputError(f"cannot load the TLS files {files}: {error}") from None
+    # Python 3.13 sets this flag, which refuses an authority made by a plain `openssl req -x509`.
+    # Earlier Pythons accept one, so an upgrade would cut a working connection.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if not tls.verify:
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE
