@@ -46,8 +46,7 @@ class Contestant(Server):
 
     def private_memory(self) -> int:
         """Resident bytes that no file backs."""
-        sizes = (process.memory_info() for process in self._family())
-        return sum(size.rss - size.shared for size in sizes)
+        return _private_memory(self._family())
 
     def disk_bytes(self) -> int:
         total = 0
@@ -84,5 +83,13 @@ class Contestant(Server):
     def _watch_memory(self) -> None:
         while self.process is not None:
             with suppress(psutil.NoSuchProcess):
-                self.peak_memory = max(self.peak_memory, self.private_memory())
-            time.sleep(0.1)
+                # Finding children reads the whole process table, so that is done seldom.
+                family = self._family()
+                for _ in range(20):
+                    self.peak_memory = max(self.peak_memory, _private_memory(family))
+                    time.sleep(0.1)
+
+
+def _private_memory(processes: list[psutil.Process]) -> int:
+    sizes = (process.memory_info() for process in processes)
+    return sum(size.rss - size.shared for size in sizes)

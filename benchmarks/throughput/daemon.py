@@ -21,7 +21,7 @@ from monitor.stats.statistics import Statistics
 
 TASK = "fraud"
 _EVENTS = re.compile(r"^calibration_events_total\{.*\} (\S+)$", re.MULTILINE)
-_SCRAPE_SECONDS = 2
+_SCRAPE_SECONDS = 4
 
 
 class Daemon(Contestant):

@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.throughput.contestant import Contestant
 from benchmarks.throughput.daemon import Daemon
 from benchmarks.throughput.rivals import RIVALS
-from benchmarks.throughput.scenarios import MILLION, WARM_UP, Round, Scenario
+from benchmarks.throughput.scenarios import MILLION, Round, Scenario
 from benchmarks.throughput.topics import Topics
 from benchmarks.throughput.traffic import Traffic
 from tests.support.servers.kafka import KafkaCluster
@@ -51,20 +51,20 @@ def race(kafka: KafkaCluster, scenario: Scenario) -> Iterator[tuple[Round, list[
 
 def build_backlog(field: list[Contestant], topics: Topics, traffic: Traffic) -> list[float]:
     """This also takes each contestant through start-up and compilation, which are not timed."""
-    pending = traffic.scenario.pending
+    pending, warm_up = traffic.scenario.pending, traffic.scenario.warm_up
     if traffic.scenario.prefill:
         (daemon,) = field
         daemon.prefill()
     else:
         for first in range(0, pending, MILLION):
             rows = np.arange(first, min(first + MILLION, pending))
-            topics.send("predictions", traffic.predictions(rows), WARM_UP)
-    _send_round(topics, traffic, WARM_UP)
+            topics.send("predictions", traffic.predictions(rows), warm_up)
+    _send_round(topics, traffic, warm_up)
     for contestant in field:
         contestant.start()
     for contestant in field:
         contestant.finish()
-    return [contestant.disk_bytes() / (pending + WARM_UP.events) for contestant in field]
+    return [contestant.disk_bytes() / (pending + warm_up.events) for contestant in field]
 
 
 def _send_round(topics: Topics, traffic: Traffic, style: Round) -> int:

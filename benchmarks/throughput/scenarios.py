@@ -1,14 +1,14 @@
 """What is measured: a backlog of pending predictions, then rounds of steady traffic."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from monitor.times import DAY
 
 MILLION = 1_000_000
 
 
-@dataclass(frozen=True)
-class Round:
+class Round(NamedTuple):
     """As many labels as predictions, so that the number pending stays as it is."""
 
     name: str
@@ -20,11 +20,15 @@ class Round:
     faulty_share: float = 0.0
 
 
+_WARM_UP = Round("warm-up", 200_000)
+
+
 @dataclass(frozen=True)
 class Scenario:
     pending: int
     rounds: tuple[Round, ...]
     contestants: tuple[str, ...] = ("calmon",)
+    warm_up: Round = _WARM_UP
     format: str = "json"
     models: int = 2
     regions: int = 0
@@ -37,23 +41,24 @@ class Scenario:
 
     @property
     def labels(self) -> int:
-        return sum(one.events // 2 for one in (WARM_UP, *self.rounds))
+        return sum(one.events // 2 for one in (self.warm_up, *self.rounds))
 
     def scaled(self, factor: float) -> "Scenario":
         """The backlog stays large enough to have a prediction for every label."""
-        rounds = tuple(replace(one, events=int(one.events * factor)) for one in self.rounds)
-        scaled = replace(self, rounds=rounds)
+        warm_up, *rounds = (
+            one._replace(events=int(one.events * factor)) for one in (self.warm_up, *self.rounds)
+        )
+        scaled = replace(self, warm_up=warm_up, rounds=tuple(rounds))
         return replace(scaled, pending=max(int(self.pending * factor), scaled.labels))
 
 
-WARM_UP = Round("warm-up", 200_000)
 _JSON = Round("JSON", 6 * MILLION)
 _INPUTS = (
     *(Round(codec, 2 * MILLION, codec=codec) for codec in ("gzip", "snappy", "lz4", "zstd")),
     Round("1% faulty", 2 * MILLION, faulty_share=0.01),
     Round("1 KB, 50 unused fields", MILLION, unused_fields=50),
-    Round("batches of 10", MILLION, batch=10),
-    Round("batches of 1", 200_000, batch=1),
+    Round("batches of 10", 500_000, batch=10),
+    Round("batches of 1", 100_000, batch=1),
 )
 _PAIR = ("calmon", "loop")
 
@@ -67,7 +72,7 @@ SCENARIOS = {
     "100m": Scenario(100 * MILLION, (_JSON,), prefill=True),
     "series": Scenario(
         10 * MILLION,
-        (replace(_JSON, name="1,000 series, labels over 30 days"),),
+        (_JSON._replace(name="1,000 series, labels over 30 days"),),
         models=4,
         regions=249,
         backlog_span=30 * DAY,

@@ -6,13 +6,14 @@ import java.nio.ByteBuffer;
 import java.util.Properties;
 import org.apache.kafka.common.serialization.Serde;
 import org.apache.kafka.common.serialization.Serdes;
+import org.apache.kafka.common.utils.Bytes;
 import org.apache.kafka.streams.KafkaStreams;
 import org.apache.kafka.streams.KeyValue;
 import org.apache.kafka.streams.StreamsBuilder;
-import org.apache.kafka.streams.kstream.Consumed;
 import org.apache.kafka.streams.kstream.Grouped;
 import org.apache.kafka.streams.kstream.KTable;
 import org.apache.kafka.streams.kstream.Materialized;
+import org.apache.kafka.streams.state.KeyValueStore;
 
 /**
  * The job in Kafka Streams, with its default RocksDB stores.
@@ -62,6 +63,13 @@ public class StreamsJob {
         }
     }
 
+    /** Ids do not repeat, so a cache would save no write, and would crowd out the sums. */
+    static KTable<String, byte[]> table(StreamsBuilder builder, String topic) {
+        Materialized<String, byte[], KeyValueStore<Bytes, byte[]>> store =
+                Materialized.with(Serdes.String(), Serdes.ByteArray());
+        return builder.table(topic, store.withCachingDisabled());
+    }
+
     static void show(String model, Sums sums) {
         System.out.printf(
                 "sums [\"%s\", %s, %s, %s]%n", model, sums.count(), sums.positives(), sums.error());
@@ -80,11 +88,8 @@ public class StreamsJob {
         settings.put("max.poll.interval.ms", "1800000");
 
         StreamsBuilder builder = new StreamsBuilder();
-        Consumed<String, byte[]> raw = Consumed.with(Serdes.String(), Serdes.ByteArray());
-        KTable<String, byte[]> predictions = builder.table(arguments[1], raw);
-        KTable<String, byte[]> labels = builder.table(arguments[2], raw);
-        predictions
-                .join(labels, StreamsJob::pair)
+        table(builder, arguments[1])
+                .join(table(builder, arguments[2]), StreamsJob::pair)
                 .groupBy((id, pair) -> pair, Grouped.with(Serdes.String(), SUMS))
                 .reduce(
                         (sums, added) -> sums.plus(added, 1),

@@ -54,6 +54,7 @@ def main(servers: str, predictions_topic: str, labels_topic: str, state: str) ->
     pw.io.subscribe(sums, show)
     backend = pw.persistence.Backend.filesystem(state)
     pw.run(
+        default_logging=False,
         monitoring_level=pw.MonitoringLevel.NONE,
         persistence_config=pw.persistence.Config(backend, snapshot_interval_ms=1_000),
     )
