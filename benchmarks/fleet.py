@@ -12,7 +12,7 @@ from contextlib import closing
 import numpy as np
 import psutil
 
-from benchmarks.throughput.scenarios import MILLION, WARM_UP, Round, Scenario
+from benchmarks.throughput.scenarios import MILLION, Round, Scenario
 from benchmarks.throughput.topics import Topics
 from benchmarks.throughput.traffic import Traffic
 from monitor import times
@@ -24,6 +24,7 @@ from tests.support.servers.kafka import KafkaCluster
 
 PARTITIONS = 24
 """Of the ledger, which is the default, and of each input topic."""
+_SPARE = Round("sent during the takeover", 1_000)
 _ROUND_SECONDS = 15
 _PATIENCE_SECONDS = 3_600
 
@@ -36,16 +37,16 @@ class Load:
         for topic in self.topics.names.values():
             kafka.add_partitions(topic, PARTITIONS)
         third = events // 3
-        scenario = Scenario(third + WARM_UP.events, (Round("", 2 * third),))
+        scenario = Scenario(third + _SPARE.events, (Round("", 2 * third),), warm_up=_SPARE)
         self.traffic = traffic = Traffic(scenario)
         for first in range(0, scenario.pending, MILLION):
             rows = np.arange(first, min(first + MILLION, scenario.pending))
-            self.topics.send("predictions", traffic.predictions(rows), WARM_UP)
+            self.topics.send("predictions", traffic.predictions(rows), _SPARE)
         self.send(2 * third)
 
     def send(self, events: int) -> None:
         for stream, frame in zip(STREAMS, self.traffic.advance(events), strict=True):
-            self.topics.send(stream, frame, WARM_UP)
+            self.topics.send(stream, frame, _SPARE)
 
     def task(self) -> dict:
         start = times.iso(self.traffic.start_ms * 1000 // times.DAY * times.DAY)
@@ -136,7 +137,7 @@ def take_over(fleet: Fleet, load: Load) -> str:
     known = {one: len(one.events("partition caught up")) for one in others}
     victim.stop(kill=True)
     began = time.monotonic()
-    load.send(1_000)
+    load.send(_SPARE.events)
     fleet.wait(
         lambda: sum(len(one.partitions()) for one in others) == PARTITIONS, _PATIENCE_SECONDS
     )

@@ -11,7 +11,7 @@ from monitor.fleet.entries import Names, Partial
 from monitor.join.catalog import Catalog
 from monitor.stats.sums import SLOTS
 from monitor.sums.book import Book
-from monitor.sums.fold import NO_RECORDS
+from monitor.sums.fold import NO_RECORDS, Folder
 from monitor.sums.sparse import EXTRA_ROWS, FIRST_PAIR_KEY, FIRST_SERIES_KEY, PAIR_SLOTS, SparseSums
 
 _RECENT_REJECTS = 100
@@ -50,7 +50,7 @@ class Revision:
     """The changes to a book, pane by pane from the oldest."""
 
     def __init__(self, book: Book) -> None:
-        self._book = book
+        self._book, self._folder = book, Folder(book.catalog, negative=False)
         self._counts: dict[int, Ints] = {}
         self._labels: dict[str, Counter[int]] = defaultdict(Counter)
 
@@ -70,7 +70,7 @@ class Revision:
         holder = np.searchsorted(starts, start, "right") - 1
         if holder >= 0 and start < ends[holder]:
             start, end = int(starts[holder]), None
-        book.add(start, NO_RECORDS, SparseSums.joined(changes))
+        book.add(start, NO_RECORDS, self._folder.fold(NO_RECORDS, SparseSums.joined(changes)))
         if end:
             book.add(end - book.pane, NO_RECORDS)
             book.roll_up(start, end - book.pane)

@@ -65,7 +65,7 @@ class Forwarder:
 
     def step(self, config: Config, tickets: frozenset[int]) -> bool:
         """False if nothing had arrived. A task is read once the leader has recorded it."""
-        reading = (id(config), tickets, set(self._merged.assessors))
+        reading = (id(config), tickets, self._merged.agreed)
         if reading != self._reading:
             self._reopen(config, tickets)
             self._reading = reading
@@ -101,7 +101,7 @@ class Forwarder:
             self._reader.close()
         self._config, self._tickets, self._reader = config, tickets, None
         self._round, self._report_at = 0, None
-        known = self._merged.assessors
+        known = self._merged.agreed
         sources = {key: source for key, source in config.sources.items() if key.task in known}
         count, own, self._checkpoints = self._topics.partitions, self._checkpoints, {}
         for key in sources:
@@ -212,7 +212,6 @@ class Forwarder:
         report = Report(sorted(self._tickets), self._round, barriers, frontiers, faults)
         record = ledger.encode(report)
         reports = [(number, record) for number in range(self._topics.partitions)]
-        # A partition keeps the order of one wave unless a send fails, which then costs a round.
         self._send(self._new_checkpoints() + reports)
         self._report_at = None
         for task in self._catalogs:

@@ -92,6 +92,7 @@ class Merged:
         mark = self._bookmarks.load(_BOOKMARK, _Bookmark) or _Bookmark()
         self.cuts = mark.cuts
         """The seal of each writer that has been merged."""
+        self._recorded = mark.tasks
         self.shelves: dict[str, SharedShelf] = {}
         self.books: dict[str, Book] = {}
         self.assessors: dict[str, Assessor] = {}
@@ -99,6 +100,11 @@ class Merged:
         self.portraitists: dict[str, Portraitist] = {}
         for task in mark.tasks:
             self._open(task)
+
+    @property
+    def agreed(self) -> set[str]:
+        """The configured tasks whose settings the fleet has on record."""
+        return self.assessors.keys() & self._recorded
 
     def check(self, config: Config) -> None:
         for name, task in config.tasks.items():
@@ -162,7 +168,8 @@ class Merged:
     def commit(self) -> None:
         for book in self.books.values():
             book.catalog.save()
-        self._bookmarks.save(_BOOKMARK, _Bookmark(self.cuts, list(self.books)))
+        self._recorded = list(self.books)
+        self._bookmarks.save(_BOOKMARK, _Bookmark(self.cuts, self._recorded))
         self._mirror.commit()
         self.state.commit()
         self._mirror.release(self.cuts)
@@ -184,7 +191,7 @@ class Merged:
         return Catalog(self._bookmarks)
 
     def label_times(self, now: int) -> dict[str, int]:
-        noted = {task: one.label_time(now) for task, one in self.assessors.items()}
+        noted = {task: self.assessors[task].label_time(now) for task in self.agreed}
         return {task: time for task, time in noted.items() if time is not None}
 
     def frontiers(self) -> dict[str, int]:

@@ -10,6 +10,7 @@ import msgspec
 from monitor.errors import CalmonError
 from monitor.fleet.entries import CLAIM, LEADER, PANE, SEAL, Address, Key, Piece, Ruling, Seal
 from monitor.fleet.tail import Record, Stretch
+from monitor.state.database import DamageError
 from monitor.state.directory import State
 from monitor.state.entries import Shelf
 
@@ -37,7 +38,11 @@ class Mirror:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._open()
+        try:
+            self._open()
+        except DamageError:
+            shutil.rmtree(path)
+            self._open()
 
     def _open(self) -> None:
         self.state = State(self._path)

@@ -72,11 +72,14 @@ class FleetPipeline:
         self._verdicts = Verdicts(topics, mirror, merged, self._local, pause)
         self._leader: Publisher | None = None
         self._unpublished: Outcome | None = None
+        self._ruling: bytes | None = None
         self._assigned: frozenset[int] = frozenset()
         self._paused = disk_shortage(state.path)
-        self._heard_at = self._evaluated_at = self._led_since = times.now()
+        self._heard_at = self._evaluated_at = self._alone_at = self._led_since = times.now()
         self._retry_at = 0.0
-        self._started = self._led_last = self._tentative = False
+        self._started = self._led_last = False
+        self._tentative = False
+        """The merged sums hold an evaluation that the fleet may never see."""
 
     def step(self) -> Outcome | None:
         self._woken.clear()
@@ -181,9 +184,9 @@ class FleetPipeline:
         """Without this, an outage of Kafka would leave the last statuses up for ever."""
         now, every = times.now(), self._config.evaluate_every
         silent = now - self._heard_at > max(PATIENCE, 4 * every)
-        if not silent or self._unpublished or now - self._evaluated_at < 3 * every:
+        if not silent or self._unpublished or abs(now - self._alone_at) < every:
             return None
-        self._evaluated_at, self._tentative = now - 2 * every, True
+        self._alone_at, self._tentative = now, True
         self._paused = disk_shortage(self._state.path)
         if not self._merged.assessors:
             return None

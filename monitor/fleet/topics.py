@@ -71,10 +71,16 @@ def prepare_topics(kafka: Kafka, names: ScaleOut) -> Topics | None:
             f"scale_out.partitions is {names.partitions}, but the topic {names.ledger} has "
             f"{ledger.partitions}, which cannot change. Set `partitions: {ledger.partitions}`"
         )
-    if not sums.extents[0].end and any(extent.start for extent in ledger.extents.values()):
+    trimmed = any(extent.start for extent in ledger.extents.values())
+    if trimmed and not sums.extents[0].end:
         raise InputError(
             f"the topic {names.sums} is empty, and {names.ledger} no longer holds the events to "
             "fill it. Start afresh under a new `scale_out.group`"
+        )
+    if sums.extents[0].start:
+        raise InputError(
+            f"the first records of the topic {names.sums} were deleted, so the fleet's sums are "
+            "no longer whole. Start afresh under a new `scale_out.group`"
         )
     ledger_id = f"{ledger.id} with {ledger.partitions} partitions"
     return Topics(kafka, names, ledger.partitions, ledger_id, str(sums.id), sums.extents[0].end)

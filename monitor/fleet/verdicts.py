@@ -12,7 +12,7 @@ from monitor import times
 from monitor.alerts.alert import Alert
 from monitor.app.pipeline import Outcome
 from monitor.engine import alert_log
-from monitor.engine.assessor import Assessment
+from monitor.engine.assessor import JUDGE, Assessment
 from monitor.engine.engine import end_alerts
 from monitor.engine.snapshot import Snapshot
 from monitor.events import SourceKey
@@ -28,6 +28,8 @@ from monitor.sums.book import Pause
 _JUDGEMENT = "judgement"
 _LEAST_SILENCE = times.MINUTE
 _LEASE_SECONDS = 10
+_RECOVERY = 2 * times.MINUTE
+"""After an outage, the fleet may take this long to tell whether its sources are back too."""
 
 
 class Local(NamedTuple):
@@ -52,6 +54,7 @@ class Verdicts:
         self._ended: list[Alert] | None = None
         self._unshared: list[Alert] = []
         """Those that were pushed while the fleet was out of reach."""
+        self._alone_at = 0
 
     def news(self) -> dict[int, int] | None:
         """The partitions' latest seals, if each has a new one and is caught up.
@@ -87,7 +90,7 @@ class Verdicts:
         values: list[tuple[Key, bytes | None]] = []
         for task, book in merged.books.items():
             shelf = merged.shelves[task]
-            if task not in assessments and task in (last.judged if last else ()):
+            if task not in assessments and shelf.read(JUDGE):
                 changed += end_alerts(shelf, now)
             shelf.save(SERIES, book.catalog.series)
             book.activity.save()
@@ -133,7 +136,7 @@ class Verdicts:
         assessments, changed = self._assess(now, {}, faults, None, local)
         snapshot = self._snapshot(assessments, now, began, None, local)
         if pushing:
-            self._unshared = snapshot.firing
+            self._unshared, self._alone_at = snapshot.firing, now
         return Outcome(snapshot, changed, self._unshared if pushing else [], [], self._lease())
 
     def _shows(self, ruling: Ruling) -> bool:
@@ -208,14 +211,12 @@ class Verdicts:
 
     def _withdrawn(self, snapshot: Snapshot, now: int) -> list[Alert]:
         """Resolve what this replica pushed alone, unless the fleet has it firing."""
-        if self._unshared:
-            firing = set(map(_identity, snapshot.firing))
-            self._unshared = [
-                alert if alert.ended else alert.resolved(now, "recovered")
-                for alert in self._unshared
-                if _identity(alert) not in firing and (alert.ended or now) > now - times.HOUR
-            ]
-        return self._unshared
+        firing = set(map(_identity, snapshot.firing))
+        self._unshared = [alert for alert in self._unshared if _identity(alert) not in firing]
+        ended = self._alone_at + _RECOVERY
+        if now > ended + times.HOUR:
+            self._unshared = []
+        return [alert.resolved(ended, "recovered") for alert in self._unshared if now >= ended]
 
     def _lease(self) -> float:
         """A replica that wakes from a long stop must not push what it last knew."""

@@ -27,8 +27,8 @@ def check(config):
 
 @pytest.mark.parametrize(
     ("values", "task"),
-    [({}, "example"), (EXAMPLE, "fraud")],
-    ids=["default", "documented"],
+    [({}, "example"), (EXAMPLE, "fraud"), ({"scaleOut": {"enabled": True}}, "example")],
+    ids=["default", "documented", "scale-out"],
 )
 def test_the_charts_config_passes_check(values, task, tmp_path):
     text = objects(succeeded(template(values)))["ConfigMap/calmon"]["data"]["config.yaml"]
@@ -36,6 +36,7 @@ def test_the_charts_config_passes_check(values, task, tmp_path):
     (tmp_path / "config.yaml").write_text(text.replace("/secrets/kafka", str(tmp_path)))
     assert "is valid" in check(tmp_path / "config.yaml")
     assert list(load(text)["tasks"]) == [task]
+    assert ("scale_out" in load(text)) == ("scaleOut" in values)
 
 
 def test_the_compose_files_are_valid():

@@ -204,6 +204,9 @@ def test_a_replica_that_hears_nothing_turns_stale_and_takes_it_back(tmp_path, mo
     assert [alert.rule for alert in alone.firing] == ["CalibrationSourceDown"]
 
     fleet.leader.merged.rollback()
+    fleet.now += 6 * MINUTE
+    assert "CalibrationSourceDown" not in [alert.rule for alert in fleet.round().recently_ended]
+    fleet.now += 2 * MINUTE
     back = fleet.round()
     assert back.firing == []
     assert "CalibrationSourceDown" in [alert.rule for alert in back.recently_ended]

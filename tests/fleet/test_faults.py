@@ -10,6 +10,13 @@ import urllib3
 from tests.support.fleet import Fleet, Traffic
 from tests.support.servers.kafka import KafkaCluster
 
+EAGER_COMPACTION = {
+    "cleanup.policy": "compact",
+    "segment.ms": "2000",
+    "min.cleanable.dirty.ratio": "0.01",
+    "delete.retention.ms": "1000",
+}
+
 
 class Watcher(threading.Thread):
     """Scrapes all the time, as Prometheus would, and notes any step back."""
@@ -106,6 +113,7 @@ def test_the_fleet_is_exact_through_every_fault_and_notifies_once(alertmanager):
         traffic = Traffic(kafka)
         pushing = {"urls": [alertmanager.url]}
         with Fleet(kafka, {"fraud": traffic.task()}, alertmanager=pushing) as fleet:
+            kafka.create_topic(f"{fleet.group}-sums", 1, EAGER_COMPACTION)
             traffic.send()
             fleet.add()
             fleet.await_exact(traffic, seconds=240)
