@@ -15,6 +15,7 @@ from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.consumer.fetcher import Fetcher
 from kafka.errors import KafkaConnectionError, KafkaError
 from kafka.net.compat import KafkaNetClient
+from kafka.net.transport import KafkaSSLTransport
 from kafka.protocol import parser
 from kafka.protocol.frame import KafkaBytes
 from kafka.util import Timer
@@ -26,6 +27,8 @@ logging.getLogger("kafka").propagate = False
 
 _RECEIVE_BYTES = 1 << 20
 _IDLE_WAITS = 8
+_HANDSHAKE_SECONDS = 15
+_THROTTLE_CHECK_SECONDS = 0.05
 _LARGE_FRAME_BYTES = 64 << 10
 _TLS_RECORD_BYTES = 16 << 10
 
@@ -57,6 +60,20 @@ class _LargeFrame:
 
 
 parser.KafkaBytes = lambda size: (_LargeFrame if size > _LARGE_FRAME_BYTES else KafkaBytes)(size)
+
+
+async def _handshake(transport: Any, unlimited: Any = KafkaSSLTransport.handshake) -> None:
+    """The library would wait for ever on a server that accepts and then says nothing."""
+    timer = transport._net.call_later(
+        _HANDSHAKE_SECONDS, lambda: socket.socket.shutdown(transport._sock, socket.SHUT_RDWR)
+    )
+    try:
+        await unlimited(transport)
+    finally:
+        transport._net.cancel(timer)
+
+
+KafkaSSLTransport.handshake = _handshake
 
 
 class _Client(KafkaNetClient):  # type: ignore[misc]
@@ -207,6 +224,11 @@ class BatchConsumer(KafkaConsumer):  # type: ignore[misc]
 class ProducerClient(KafkaNetClient):  # type: ignore[misc]
     """For a producer's `kafka_client` option."""
 
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        # The producer, too, takes this option and drops it.
+        self.cluster.config["allow_auto_create_topics"] = False
+
     def await_ready(self, node_id: int, timeout_ms: int = 30_000) -> bool:
         """If this raises, the sender forgets its transactional request, which then never ends."""
         try:
@@ -259,6 +281,9 @@ class Requests:
             self._manager._auth_failures.clear()
             connection = self._manager.get_connection(node, refresh_metadata_on_err=False)
             await self._manager.wait_for(connection.init_future, self._milliseconds)
+            # While a quota holds a connection back, the library fails each request on it.
+            while "throttle" in connection.paused:
+                await self._client._net.sleep(_THROTTLE_CHECK_SECONDS)
             return await self._manager.wait_for(
                 connection.send_request(request), self._milliseconds
             )

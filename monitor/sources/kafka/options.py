@@ -20,6 +20,8 @@ _DEFAULTS = {
     "fetch_min_bytes": 256 << 10,
     "max_partition_fetch_bytes": 4 << 20,
     "fetch_max_bytes": 8 << 20,
+    # A consumer's default. Bare connections have 1 MB, less than a large cluster's metadata.
+    "receive_message_max_bytes": 100_000_000,
 }
 
 
@@ -43,9 +45,13 @@ def client_options(kafka: Kafka, client_class: Any = KafkaConsumer) -> dict[str,
 def _login(sasl: Sasl) -> dict[str, Any]:
     if sasl.mechanism == "AWS_MSK_IAM" and not importlib.util.find_spec("botocore"):
         raise InputError("AWS_MSK_IAM needs an extra: pip install 'calmon[msk]'")
+    username = sasl.username
+    if username and sasl.mechanism.startswith("SCRAM"):
+        # RFC 5802, section 5.1, asks for this, and the library leaves it out.
+        username = username.replace("=", "=3D").replace(",", "=2C")
     return {
         "sasl_mechanism": sasl.mechanism,
-        "sasl_plain_username": sasl.username,
+        "sasl_plain_username": username,
         "sasl_plain_password": sasl.password.get_secret_value() if sasl.password else "",
         "sasl_oauth_token_provider": ClientCredentials(sasl.oauth) if sasl.oauth else None,
     }

@@ -4,19 +4,22 @@ import json
 import re
 import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from confluent_kafka import admin
-from kafka import TopicPartition
+from kafka import KafkaProducer, TopicPartition, errors
 from kafka.net.sasl import get_sasl_mechanism
 
 from monitor.config.kafka import Kafka
 from monitor.errors import CalmonError, InputError
+from monitor.fleet import writers
 from monitor.sources.kafka import cursors
 from monitor.sources.kafka.internals import BatchConsumer
 from monitor.sources.kafka.options import client_options
 from monitor.sources.kafka.sample import list_topics, sample_topic
 from tests.support.kafka_reading import Reading, labels
+from tests.support.servers.process import wait_until
 from tests.support.servers.secure_kafka import PASSWORD, TokenEndpoint, secure_kafka
 
 WRONG = "wr0ng-pass"
@@ -77,6 +80,18 @@ def test_every_record_is_read(config, listener, keys):
     with reading_from(config(listener, **keys)) as reading:
         assert reading.outcome(reading.reader.barrier("task")) == "reached"
         assert reading.offsets() == list(range(50_000))
+
+
+def test_a_scram_user_may_have_a_comma_or_an_equals_sign(config, broker):
+    name, mechanism = "CN=reader,O=shop", admin.ScramMechanism.SCRAM_SHA_512
+    user = admin.UserScramCredentialUpsertion(
+        name, admin.ScramCredentialInfo(mechanism, 4096), PASSWORD.encode()
+    )
+    broker.admin.alter_user_scram_credentials([user])[name].result()
+    kafka = config("LOGIN", tls=TRUST, sasl=login("SCRAM-SHA-512", username=name))
+    with reading_from(kafka) as reading:
+        # It is logged in, and has been granted nothing.
+        wait_until(lambda: "not allowed to read" in (reading.health().detail or ""), 30)
 
 
 def test_kafka_pythons_own_security_options_work_too(config, folder):
@@ -171,6 +186,14 @@ def test_asking_for_a_topic_does_not_create_it(config):
         for _ in range(3):
             assert consumer.fetch(0.2) == []
     assert {"labels", "misspelt", "deleted"} & set(list_topics(kafka)) == {"labels"}
+
+
+def test_writing_to_a_deleted_fleet_topic_does_not_create_it(config):
+    kafka = config("TLS", tls=TRUST)
+    options = writers._options(SimpleNamespace(kafka=kafka), max_block_ms=1500)
+    with closing(KafkaProducer(**options)) as producer, pytest.raises(errors.KafkaTimeoutError):
+        producer.send("ledger", b"rows", partition=0)
+    assert "ledger" not in list_topics(kafka)
 
 
 def test_msk_iam_signs_with_the_environments_credentials(monkeypatch, tmp_path):
