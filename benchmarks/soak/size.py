@@ -28,14 +28,13 @@ _SENT_PER_HOUR = 10_000
 class Size(NamedTuple):
     traffic: Steady
     hours: int
-    step_hours: int
 
 
 SIZES = {
     # Each prediction waits 18 days for its label, on average.
-    "pending": Size(Steady(0, 234_000, 2, 10, (420, 444)), 450, 25),
+    "pending": Size(Steady(0, 234_000, 2, 10, (420, 444)), 450),
     # Long enough for 30 days of unsettled panes, the 30-day window and the one before that.
-    "series": Size(Steady(0, 10_000, 10, 199, (1, 719)), 100 * 24, 24),
+    "series": Size(Steady(0, 10_000, 10, 199, (1, 719)), 90 * 24),
 }
 
 
@@ -80,8 +79,9 @@ def _measure(kafka, daemon, size):
     )
     (daemon.folder / "config.yaml").write_text(json.dumps(config))
     with closing(Feeder(traffic, config)) as feeder:
-        for hour in range(0, size.hours, size.step_hours):
-            snapshot = feeder.feed(range(hour, hour + size.step_hours), _SENT_PER_HOUR)
+        feeder.feed(range(size.hours), _SENT_PER_HOUR)
+        # One evaluation only, so the daemon also has every settled pane to catch up on.
+        snapshot = feeder.evaluate()
     (task,) = snapshot.tasks.values()
     expected = sum(task.counts.outcomes.values())
     expected += _send_outage(kafka, topics, traffic, size.hours)

@@ -9,7 +9,7 @@ import numpy as np
 from monitor.config.root import Config
 from monitor.decode.ids import hash_ids
 from monitor.engine.engine import BATCH, Engine
-from monitor.events import STREAMS, Decoded, Delivery, Events, Names, SourceKey
+from monitor.events import STREAMS, Decoded, Delivery, Events, Names
 from monitor.state.directory import State
 from monitor.times import HOUR, iso
 
@@ -98,30 +98,31 @@ class Feeder:
         self.traffic, self._config = traffic, Config.model_validate(config)
         self.state = State(self._config.state_dir)
         self.engine = Engine(self._config, self.state, traffic.start)
+        self._now = traffic.start
         self.seconds = {"commit": [], "evaluation": [], "upkeep": []}
 
     def feed(self, hours, text_ids_before=0):
-        """Take in these hours, then evaluate. Returns the snapshot."""
-        now = self.traffic.start + (hours[-1] + 1) * HOUR
         for hour in hours:
+            self._now = self.traffic.start + (hour + 1) * HOUR
             for key in self._config.sources:
-                events = self.traffic.events(key.stream, hour, text_ids_before)
-                self._take(key, events, now)
+                self._take(key, self.traffic.events(key.stream, hour, text_ids_before))
         self._timed("commit", self.engine.commit)
-        snapshot = self._timed("evaluation", lambda: self._evaluate(now))
+
+    def evaluate(self):
+        snapshot = self._timed("evaluation", self._evaluate)
         self._tidy()
         return snapshot
 
-    def _take(self, key: SourceKey, events, now):
+    def _take(self, key, events):
         for first in range(0, len(events), BATCH):
             part = events.select(slice(first, first + BATCH))
             if self.engine.buffered + len(part) > BATCH:
                 self._timed("commit", self.engine.commit)
                 self._tidy()
-            self.engine.ingest(Delivery(key, "0", Decoded(part)), now)
+            self.engine.ingest(Delivery(key, "0", Decoded(part)), self._now)
 
-    def _evaluate(self, now):
-        self.engine.evaluate(now, self.engine.label_times(now), patience=0.3)
+    def _evaluate(self):
+        self.engine.evaluate(self._now, self.engine.label_times(self._now))
         self.engine.commit()
         return self.engine.snapshot()
 

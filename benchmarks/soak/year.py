@@ -10,11 +10,11 @@ from benchmarks.soak.steady import TASK, Feeder, Steady
 from monitor.times import DAY
 from tests.support.faults.memory import private_mib
 
-_STEP_HOURS, _MONTH_HOURS = 4, 732
+_STEP_HOURS, _MONTH_HOURS = 12, 732
 
 
 @click.command("year")
-@click.option("--per-hour", default=2_000, show_default=True, help="Predictions, and labels.")
+@click.option("--per-hour", default=500, show_default=True, help="Predictions, and labels.")
 @click.option("--retrain-days", default=30, show_default=True, help="How often a model is renamed.")
 def command(per_hour, retrain_days):
     """Two models in 10 regions, with labels within 6 days."""
@@ -28,7 +28,8 @@ def command(per_hour, retrain_days):
         for month in range(12):
             sizes = []
             for hour in range(month * _MONTH_HOURS, (month + 1) * _MONTH_HOURS, _STEP_HOURS):
-                snapshot = feeder.feed(range(hour, hour + _STEP_HOURS))
+                feeder.feed(range(hour, hour + _STEP_HOURS))
+                snapshot = feeder.evaluate()
                 sizes.append((snapshot.state_bytes / 2**20, private_mib()))
             task = snapshot.tasks[TASK]
             medians = [1000 * np.median(feeder.seconds[name]) for name in ("commit", "evaluation")]

@@ -49,7 +49,6 @@ class Engine:
         for name in task_names(state.database):
             self._ended += [one for one in alert_log.read(state.shelf(name)) if one.ended]
         self.configure(config, now)
-        state.sweep()
 
     def check(self, config: Config) -> dict[str, settings.Settings]:
         """Raise InputError if the config does not fit what is stored."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from monitor.errors import CalmonError
 from monitor.state import layout
 from monitor.state.database import DATABASE, open_database, reading, storage_faults
 from monitor.state.entries import Shelf, check_complete, task_names
@@ -67,11 +68,13 @@ class State:
             (path / RUNS).mkdir(exist_ok=True)
             self.database = open_database(path, writable=True)
             stack.callback(self.database.close)
-            self.database.execute("PRAGMA journal_mode = WAL")
+            self._use_log()
             self.database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
             self.database.execute("PRAGMA secure_delete = OFF")
             self.database.execute(f"PRAGMA journal_size_limit = {32 << 20}")
             self._mark = layout.open_mark(path, stack)
+            # Before any write, since these files may be what has filled the disk.
+            self.sweep()
             self._resources = stack.pop_all()
 
     def shelf(self, task: str) -> Shelf:
@@ -113,11 +116,15 @@ class State:
         self.database.seal = self.database.read_seal()
 
     def sweep(self) -> None:
-        """Delete the files that a crash left unnamed. Call it once every named one has opened."""
+        """Delete the files that no commit names, unless one that is named has gone missing."""
         shelves = map(self.shelf, task_names(self.database))
-        named = {run.name for shelf in shelves for run in run_files(shelf)}
-        for path in (self.path / RUNS).glob("*.run"):
-            if path.name not in named:
+        named = {self.run_path(run.name) for shelf in shelves for run in run_files(shelf)}
+        found, log = set((self.path / RUNS).glob("*.run")), self.path / f"{DATABASE}-wal"
+        if found > named:
+            if self.durable and log.exists():
+                # A killed process may have written, but not synced, the commit that let them go.
+                layout.sync(log)
+            for path in found - named:
                 path.unlink()
 
     def disk(self) -> Disk:
@@ -127,3 +134,12 @@ class State:
     def close(self) -> None:
         """Whatever was not committed is dropped."""
         self._resources.close()
+
+    def _use_log(self) -> None:
+        """The switch changes a few bytes of one sector. A journal for that, left by a crash, would
+        shut out every read-only connection, since those cannot roll it back."""
+        for pragma in ("journal_mode", "journal_mode = OFF", "journal_mode = WAL"):
+            # A failure shows only once the answer has been read to its end.
+            if self.database.execute(f"PRAGMA {pragma}").fetchall() == [("wal",)]:
+                return
+        raise CalmonError(f"the file system of {self.path} cannot hold SQLite's write-ahead log")

@@ -32,6 +32,11 @@ def test_the_comparison_notices_one_wrong_label(rig):
         rig.check()
 
 
+def test_a_power_cut_exposes_a_missing_sync(rig):
+    with pytest.raises(AssertionError, match=r"the state is damaged: .*\.run is missing"):
+        crashes.unsynced_runs(rig)
+
+
 def test_a_power_cut_keeps_only_synced_names_and_synced_content(tmp_path):
     root = tmp_path / "disk"
     root.mkdir()

@@ -160,6 +160,16 @@ def test_a_damaged_log_is_not_taken_for_an_earlier_commit(running, damage):
     assert running.files() == files
 
 
+def test_unnamed_runs_are_swept_unless_a_named_one_is_missing(stopped):
+    named, stray = run_of(stopped, "fraud"), stopped.path / "runs" / "stray.run"
+    named.rename(stray)
+    with pytest.raises(DamageError, match="is missing"):
+        stopped.open()
+    shutil.copy(stray, named)
+    stopped.open()
+    assert not stray.exists()
+
+
 def test_an_unreadable_database_can_be_set_aside_whole(stopped):
     FILE_DAMAGE["zeroed"](stopped.path / "state.sqlite")
     files = stopped.files()

@@ -89,6 +89,16 @@ def every_step(rig, failures=("kill", "power cut", "EIO", "ENOSPC", "EROFS"), ea
     return f"{len(STEPS)} steps, each with {', '.join(failures)}"
 
 
+def unsynced_runs(rig):
+    """A control, which must fail: the daemon does not sync its runs, and the power goes."""
+    rig.send(25)
+    rig.check()
+    platter, watched = _platter(rig)
+    rig.send_until_it_dies(rig.start(step=("batch", "commit marked"), sync=False, **watched))
+    platter.cut()
+    rig.check()
+
+
 def second_process(rig):
     rig.send(25)
     first = rig.start()
@@ -173,7 +183,9 @@ def full_disk(rig):
         life = rig.start()
         assert rig.send_until_it_dies(life) == 1
         assert "cannot use the state" in life.log(), life.log()
-        (rig.disk / "filler").unlink()
+        # As if a run that was being written had taken the last of the space.
+        os.truncate(rig.disk / "filler", (rig.disk / "filler").stat().st_size - (32 << 10))
+        (rig.disk / "filler").rename(rig.state / "runs" / "unfinished.run")
         rig.check()
     return "nearly full: it pauses, alerts and resumes. Quite full: it exits 1"
 

@@ -77,7 +77,7 @@ def _warm(path):
 def _live(config, log, faults):
     code = 70
     try:
-        output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+        output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
         os.dup2(output, 1)
         os.dup2(output, 2)
         sabotage.install(**faults)

@@ -106,7 +106,7 @@ class Rig:
                 self.send()
             return life.exit_code() is not None
 
-        wait_until(dead, 600, 0.02)
+        wait_until(dead, 240, 0.02)
         assert "Traceback" not in life.log(), life.log()
         return life.exit_code()
 

@@ -29,6 +29,7 @@ _CALLS = {
 _SHARED = ("entry written", "run synced", "folder synced", "seal written", "log written")
 _SHARED += ("log synced", "commit marked")
 STEPS = [
+    *(("start", step) for step in ("folder synced", "run synced", "log written")),
     *(("batch", step) for step in ("run created", "run written", "run closed", *_SHARED)),
     *(("merge", step) for step in ("run created", "run written", "slice merged", "run closed")),
     *(("swap", step) for step in (*_SHARED, "run deleted")),
@@ -36,9 +37,11 @@ STEPS = [
 """A phase, and the step in it after which the fault comes. `swap` is the commit after a merge."""
 
 
-def install(*, cpu_seconds=None, step=None, error=None, platter=None, clock_file=None):
+def install(*, cpu_seconds=None, step=None, error=None, platter=None, clock_file=None, sync=True):
     # Merges come sooner and take several slices, so that small runs meet as many as large ones.
     merge.FAN_IN, merge._SLICE_BUCKETS = 2, 64
+    if not sync:
+        layout.sync = lambda path: None
     if cpu_seconds:
         _kill_after(cpu_seconds)
     if clock_file:
@@ -66,7 +69,7 @@ def _follow_clock(file):
 class _Tripwire:
     def __init__(self, step, error):
         self._phase, self._step = step or (None, None)
-        self._error, self._armed = error, False
+        self._error, self._armed = error, self._phase == "start"
 
     def enter(self, phase):
         self._armed |= phase == self._phase
