@@ -4,6 +4,7 @@ import json
 import ssl
 import subprocess
 import threading
+import time
 from contextlib import ExitStack
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -260,3 +261,14 @@ def test_mutual_tls_works_and_an_unknown_certificate_is_refused(tmp_path, pusher
         assert set(wait_until(server.models, 30)) == {"trusted"}
         wary.close()
         trusting.close()
+
+
+def test_what_has_expired_is_not_sent(scripted):
+    with ExitStack() as stack:
+        pusher = Pusher(Alertmanager(urls=(scripted.url,)), resend_seconds=0.01)
+        stack.callback(pusher.close)
+        pusher.publish([alert_for("old")], [], expires=time.monotonic())
+        time.sleep(0.2)
+        pusher.publish([alert_for("new")], [], expires=time.monotonic() + 600)
+        wait_until(scripted.models)
+    assert set(scripted.models()) == {"new"}
