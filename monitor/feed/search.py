@@ -4,10 +4,12 @@ import msgspec
 import numpy as np
 
 from monitor.arrays import Mask
-from monitor.feed.lulls import Lulls, find_lulls, under_half, under_usual
+from monitor.feed.lulls import MADE_UP, Lulls, find_lulls, under_half, under_usual
 from monitor.feed.pulse import MIN_REFERENCE_LABELS, Grid, Pulse
 from monitor.feed.rhythm import breaks_rhythm
 from monitor.times import DAY, WEEK
+
+EDGE_CELLS = 4
 
 
 class Gap(msgspec.Struct, frozen=True):
@@ -64,8 +66,34 @@ def _odd_lulls(
     if len(odd):
         least = usual[lulls.starts[odd]] * pulse.demand.at_least(lulls.starts[odd], lulls.ends[odd])
         for index, seen, expected in zip(odd.tolist(), lulls.seen[odd], least, strict=True):
+            cells = slice(lulls.starts[index], lulls.ends[index])
+            shortfall = (expected - seen) * (1 - lulls.recovered[index])
+            if _came_at_other_times(pulse, cells, usual[cells.start], shortfall):
+                continue
             if lulls.significant[index] and under_half(seen, expected):
                 certain.append(index)
             elif under_usual(seen, expected):
                 doubtful.append(index)
     return lulls, certain, doubtful
+
+
+def _came_at_other_times(pulse: Pulse, lull: slice, level: float, shortfall: float) -> bool:
+    """Whether the predictions that a lull should have answered have their labels all the same.
+
+    Delays that differ from burst to burst, or change for good, leave lulls but lose nothing.
+    """
+    if pulse.source:
+        # Another source may have labelled them, with values that this one was to correct.
+        return False
+    asked = slice(max(lull.start - pulse.demand.wait - 1, 0), lull.stop)
+    labelled, predicted = (values[asked] for values in pulse.reference)
+    if (predicted - labelled).sum() * pulse.labels_per_row < shortfall / 2:
+        return True
+    if np.maximum(level * predicted - labelled * pulse.labels_per_row, 0).sum() >= shortfall / 2:
+        return False
+    # They have their usual share, but a rising share could hide a loss. So the lull must be no
+    # more than the edge of a burst, or its labels must be seen to have come just before it.
+    seen, due = (values[asked.start : lull.start][::-1] for values in (pulse.seen, pulse.due))
+    near = level * (np.cumsum(due) - due) <= 2 * shortfall
+    surplus = np.cumsum(seen - level * due)[near].max(initial=0)
+    return bool(np.count_nonzero(pulse.due[lull]) <= EDGE_CELLS or surplus >= MADE_UP * shortfall)
