@@ -85,6 +85,7 @@ class Daemon:
             signal.signal(number, lambda *_: setattr(self, "stopping", True))
         signal.signal(signal.SIGHUP, lambda *_: setattr(self, "_reload_wanted", True))
         keep_freed_memory()
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, (signal.SIGTERM, signal.SIGINT, signal.SIGHUP))
         path = self._config.state_dir
         with storage_faults(path), ExitStack() as stack, suppress(_InterruptedError):
             pipeline = self._start(stack)

@@ -1,5 +1,6 @@
 """`calmon run`."""
 
+import signal
 from pathlib import Path
 
 import click
@@ -17,6 +18,15 @@ from monitor.cli import config_option
 )
 def command(config_path: Path, log_level: str) -> None:
     """Run the daemon. SIGHUP reloads the config, and SIGTERM stops it."""
+    # These wait until the daemon can handle them. Otherwise a reload would kill it as it loads.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGTERM, signal.SIGINT, signal.SIGHUP))
+    try:
+        _run(config_path, log_level)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _run(config_path: Path, log_level: str) -> None:
     from monitor.app.logs import configure_logs
     from monitor.config.load import load_config
 

@@ -1,10 +1,12 @@
 """The process as an operator meets it: probes, reloads, signals and refusals."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import pytest
 import urllib3
@@ -88,6 +90,23 @@ def test_a_daemons_life():
         configure(daemon)
         daemon.start()
         assert daemon.gauge("samples", window="1h") == 5
+
+
+def test_signals_during_start_up_wait_for_the_daemon():
+    with closing(Calmon()) as daemon:
+        configure(daemon)
+        file = daemon.folder / "config.yaml"
+        config = file.read_text()
+        file.unlink()
+        os.mkfifo(file)
+        daemon.launch()
+        # The pipe opens only once the process has got as far as reading its config.
+        with file.open("w") as pipe:
+            for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+                daemon.process.send_signal(number)
+            pipe.write(config)
+        assert daemon.process.wait(240) == 0
+        assert '"event": "stopped"' in daemon.log()
 
 
 def test_the_demo_shows_one_model_firing_and_one_quiet(tmp_path):
