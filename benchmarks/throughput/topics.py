@@ -18,7 +18,8 @@ from tests.support.registry import StandInRegistry
 from tests.support.servers.kafka import KafkaCluster
 
 PARTITIONS = 4
-_SLICE = 200_000
+_SLICE, _MOST_BATCHES = 200_000, 5_000
+"""For one flush. Each batch is a request, and too many would outlast the producer's patience."""
 _FAULTS = (b'{"id":"a","prob', b"\xff", b"", b'{"id":[],"probability":"x"}', b'{"label":NaN}')
 _TYPES = {pl.String: ("string", "string"), pl.Float64: ("double", "double")}
 """Avro's and Protobuf's names."""
@@ -89,7 +90,7 @@ class Topics:
             "acks": 1,
         }
         encode = self._encoder(events.schema)
-        for frame in events.iter_slices(_SLICE):
+        for frame in events.iter_slices(min(_SLICE, _MOST_BATCHES * style.batch)):
             values, keys = encode(_widened(frame, style.unused_fields)), frame["id"].to_list()
             if count := int(len(frame) * style.faulty_share):
                 places = np.linspace(0, len(frame), count, endpoint=False, dtype=int)
