@@ -23,6 +23,7 @@ from google.protobuf.message_factory import GetMessageClass
 from monitor.config.mapping import Mapping
 from monitor.decode.decoder import Decoder
 from monitor.decode.protobuf_schemas import compile_file
+from monitor.decode.spans import Spans
 from monitor.decode.table import TableDecoder
 from monitor.times import iso
 from tests.support.decoding import STAMP, records_of
@@ -71,7 +72,7 @@ def scores(count: int) -> list[dict[str, Any]]:
 def decoding(values: list[bytes], headers: Any = None, **config: Any) -> Callable[[], int]:
     decoder = Decoder("predictions", Mapping.model_validate(config))
     records = records_of(values, headers=headers)
-    records = replace(records, longest=max(map(len, values)))
+    records = replace(records, values=Spans.of(values))  # As every source gives them.
     return lambda: len(decoder.decode(records).events)
 
 

@@ -23,6 +23,12 @@ def bare_kernel(function: Function) -> Function:
     return cast(Function, numba.njit(_nrt=False, **options)(function))
 
 
+def locked_kernel(function: Function) -> Function:
+    """A kernel that keeps the interpreter lock: to read Python's objects, or because it is so
+    brief that handing the lock to another thread would cost more than the work."""
+    return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
+
+
 def inline(function: Function) -> Function:
     """A small step of a kernel, pasted into its callers so that arrays pass for free."""
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))

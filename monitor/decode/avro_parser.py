@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from monitor.decode.parser import Glance, Parsers
 from monitor.decode.paths import Shape
 from monitor.decode.reasons import TOO_DEEP, UNDECODABLE, NoEvent
 from monitor.decode.rows import typed_time
+from monitor.decode.spans import Spans
 
 
 def _read_time(number: int, schema: Any, _reader_schema: Any) -> Any:
@@ -65,8 +67,8 @@ class AvroParser:
             raise NoEvent(UNDECODABLE)
         return document
 
-    def glance(self, bodies: list[Any]) -> Glance | None:
-        return self._walker.walk(bodies) if self._walker else None
+    def glance(self, bodies: Sequence[bytes | None]) -> Glance | None:
+        return self._walker.walk(Spans.of(bodies)) if self._walker else None
 
 
 def from_file(path: Path, message: str | None, shape: Shape | None) -> AvroParser:

@@ -12,7 +12,8 @@ from monitor.arrays import Bytes, Ints, Mask
 from monitor.decode.column import BOOLEAN, FLOAT, INSTANT, INTEGER, OTHER, TEXT, WALL_TIME, Column
 from monitor.decode.parser import Glance
 from monitor.decode.paths import Path
-from monitor.decode.wire import blank_cells, join_bodies, little_endian, unzigzag, varint
+from monitor.decode.spans import Spans
+from monitor.decode.wire import blank_cells, little_endian, unzigzag, varint
 from monitor.jit import kernel
 
 OWN = "calmon-"
@@ -39,8 +40,8 @@ class Walker:
         self._add(schema, (), 0)
         self._program = np.array(self._steps, np.int64).reshape(-1, 4)
 
-    def walk(self, bodies: list[Any]) -> Glance:
-        text, bounds = join_bodies(bodies, self._symbols)
+    def walk(self, bodies: Spans) -> Glance:
+        text, bounds = bodies.joined(self._symbols)
         cells = blank_cells(len(self._leaves), len(bodies))
         read = _walk(self._program, text, bounds, *cells)
         columns = [Column(*parts, text) for parts in zip(*cells, strict=True)]

@@ -85,8 +85,8 @@ def _distinct(kinds: Bytes, numbers: Ints, lengths: Ints, text: Bytes) -> tuple[
         kind, number = kinds[row], numbers[row]
         key = np.uint64(0 if kind in (NULL, TEXT, OTHER) else number)
         if kind == TEXT:
-            for byte in text[number : number + lengths[row]]:
-                key = key * np.uint64(1_000_003) + np.uint64(byte)
+            for at in range(np.uint64(number), np.uint64(number + lengths[row])):
+                key = key * np.uint64(1_000_003) + np.uint64(text[at])
         slot = np.int64((key * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(64 - bits))
         while slots[slot]:
             other = firsts[slots[slot] - 1]

@@ -1,6 +1,7 @@
 """Messages become events."""
 
-from itertools import compress
+from collections.abc import Iterator
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,9 @@ from monitor.decode.selector import Selector
 from monitor.events import Decoded, Stream
 
 __all__ = ["Decoder", "Unavailable"]
+
+_Member = tuple[int, Parser, bytes | None]
+"""A record's position, its parser and its body."""
 
 
 class Decoder:
@@ -69,15 +73,17 @@ class Decoder:
         """One row per record: by a glance where that works, and else from the whole document."""
         count = len(records)
         leaves = [Column.absent(count) for _ in shape.leaves] if len(groups) != 1 else []
-        left: list[tuple[int, Parser, bytes | None]] = []
+        left: list[_Member] = []
         for parser, positions, bodies in groups:
             found, unread = parser.glance(bodies) or ([], range(len(bodies)))
-            left += [(positions[at], parser, bodies[at]) for at in unread]
+            if unread:
+                rows = np.array(unread)
+                left += _members(Group(parser, positions[rows], bodies[rows]))
             if len(groups) == 1:
                 leaves = found or [Column.absent(count) for _ in shape.leaves]
             elif found:
-                rows = np.array(positions, np.int64)
-                leaves = [old.patched(rows, new) for old, new in zip(leaves, found, strict=True)]
+                pairs = zip(leaves, found, strict=True)
+                leaves = [old.patched(positions, new) for old, new in pairs]
         by_path = dict(zip(shape.leaves, leaves, strict=True))
         faults = self._assembler.filtered(
             {location: by_path[path] for location, path in self._filters.items()}, count
@@ -91,14 +97,14 @@ class Decoder:
         return {location: by_path[path] for location, path in self._fields.items()}, faults
 
     def _select(
-        self, records: Records, bodies: list[tuple[int, Parser, bytes | None]]
+        self, records: Records, bodies: list[_Member]
     ) -> tuple[dict[str, Column], Bytes, Ints]:
         """The rows of whole documents, their faults, and the record that each came from."""
         context, calls = self._selector.context, self._selector.calls
         keys = records.keys() if "key" in calls else None
         headers = records.headers() if "header" in calls else None
-        rows, blank = Rows.of_lists(len(self._fields)), [[None] * len(self._fields)]
-        chunk: list[list[Any]] = []
+        rows, blank = Rows(len(self._fields)), [[None] * len(self._fields)]
+        chunk: list[Any] = []
         faults: list[int] = []
         origins: list[int] = []
         for position, parser, body in bodies:
@@ -110,8 +116,9 @@ class Decoder:
                 found, fault = self._selector.rows(_document(parser, body)), 0
             except NoEvent as refusal:
                 found, fault = blank, refusal.reason
-            chunk += found
-            if len(chunk) >= CHUNK:
+            for row in found:
+                chunk += row
+            if len(chunk) >= CHUNK * len(self._fields):
                 rows.extend(chunk)
                 chunk = []
             faults += [fault] * len(found)
@@ -127,12 +134,12 @@ def _document(parser: Parser, body: bytes | None) -> Any:
     return parser.document(body)
 
 
-def _in_order(groups: list[Group]) -> list[tuple[int, Parser, bytes | None]]:
-    return sorted(
-        (position, parser, body)
-        for parser, positions, bodies in groups
-        for position, body in zip(positions, bodies, strict=True)
-    )
+def _members(group: Group) -> Iterator[_Member]:
+    return zip(group.positions.tolist(), repeat(group.parser), group.bodies)
+
+
+def _in_order(groups: list[Group]) -> list[_Member]:
+    return sorted(chain.from_iterable(map(_members, groups)))
 
 
 def _rooted(location: str, root: str | None) -> Path:
@@ -148,14 +155,10 @@ def _shape(paths: list[Path]) -> Shape | None:
 
 
 def _refuse_oversized(group: Group) -> list[Group]:
-    limit = reasons.MAX_RECORD_BYTES
-    if max(map(len, filter(None, group.bodies)), default=0) <= limit:
+    large = group.bodies.sizes > reasons.MAX_RECORD_BYTES
+    if not large.any():
         return [group]
-    large = [len(body or b"") > limit for body in group.bodies]
     return [
-        Group(parser, list(compress(group.positions, which)), list(compress(group.bodies, which)))
-        for parser, which in (
-            (group.parser, [not is_large for is_large in large]),
-            (Refusal(reasons.TOO_LARGE), large),
-        )
+        Group(parser, group.positions[which], group.bodies[which])
+        for parser, which in ((group.parser, ~large), (Refusal(reasons.TOO_LARGE), large))
     ]

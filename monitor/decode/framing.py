@@ -2,16 +2,16 @@
 
 import importlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
-from itertools import compress
-from operator import eq, not_
 from pathlib import Path
 from typing import NamedTuple, Protocol, cast
 from uuid import UUID
 
+import numpy as np
 import structlog
 
+from monitor.arrays import Ints
 from monitor.config.mapping import Mapping
 from monitor.decode.json_parser import JsonParser
 from monitor.decode.parser import Parser, Parsers, Refusal
@@ -19,6 +19,7 @@ from monitor.decode.paths import Shape
 from monitor.decode.reasons import BAD_SCHEMA, UNDECODABLE, NoEvent
 from monitor.decode.records import Records
 from monitor.decode.registry import RegistryClient
+from monitor.decode.spans import Spans
 from monitor.errors import InputError
 
 _SCHEMA_HEADER = "__value_schema_id"
@@ -35,8 +36,8 @@ class Group(NamedTuple):
     """The records that one parser reads."""
 
     parser: Parser
-    positions: Sequence[int]
-    bodies: list[bytes | None]
+    positions: Ints
+    bodies: Spans
 
 
 Framing = Callable[[Records], list[Group]]
@@ -62,7 +63,7 @@ def framing_for(mapping: Mapping, shape: Shape | None) -> Framing:
             parser = encoding.from_file(path, mapping.message, shape)
         except (OSError, ValueError) as error:
             raise InputError(f"cannot use the schema {path}: {error}") from None
-    return lambda records: [Group(parser, range(len(records)), records.values)]
+    return lambda records: [Group(parser, np.arange(len(records)), Spans.of(records.values))]
 
 
 def _encoding(name: str) -> _Encoding:
@@ -88,22 +89,26 @@ class _ConfluentFraming:
         headers = records.headers()
         named = [found.get(_SCHEMA_HEADER) for found in headers] if any(headers) else []
         groups: list[Group] = []
-        positions: Sequence[int] = range(len(records))
-        values = records.values
+        positions, values = np.arange(len(records)), Spans.of(records.values)
         # Nearly all records have one of a few prefixes, each of which is cut off in bulk.
         for _ in range(0 if any(named) else _BULK_PREFIXES):
             if values and (prefix := self._prefix(values[len(values) // 2] or b"")):
-                group, positions, values = _cut(prefix, self._parser(prefix), positions, values)
-                groups.append(group)
+                cut = values.start_with(prefix)
+                bodies = values[cut].after(len(prefix))
+                groups.append(Group(self._parser(prefix), positions[cut], bodies))
+                positions, values = positions[~cut], values[~cut]
         parser_for = cache(self._parser)
         rest: dict[Parser, tuple[list[int], list[bytes | None]]] = {}
-        for position, value in zip(positions, values, strict=True):
+        for position, value in zip(positions.tolist(), values, strict=True):
             header = named[position] if named else None
             prefix = b"" if value is None else header or self._prefix(value)
-            members, bodies = rest.setdefault(parser_for(prefix), ([], []))
+            members, parts = rest.setdefault(parser_for(prefix), ([], []))
             members.append(position)
-            bodies.append(value[len(prefix) :] if value and not header else value)
-        return groups + [Group(parser, *found) for parser, found in rest.items()]
+            parts.append(value[len(prefix) :] if value and not header else value)
+        return groups + [
+            Group(parser, np.array(members), Spans.of(parts))
+            for parser, (members, parts) in rest.items()
+        ]
 
     def _prefix(self, value: bytes) -> bytes:
         """Empty if the value has none."""
@@ -157,19 +162,6 @@ class _ConfluentFraming:
         except ValueError as error:
             structlog.get_logger().warning("unusable schema", schema=str(key), cause=str(error))
             raise NoEvent(BAD_SCHEMA) from None
-
-
-def _cut(
-    prefix: bytes, parser: Parser, positions: Sequence[int], values: list[bytes | None]
-) -> tuple[Group, Sequence[int], list[bytes | None]]:
-    """The group of the values that have a prefix, and the positions and values that remain."""
-    bodies = [value and value.removeprefix(prefix) for value in values]
-    untouched = list(map(eq, values, bodies))
-    if not any(untouched):
-        return Group(parser, positions, bodies), [], []
-    cut = list(map(not_, untouched))
-    group = Group(parser, list(compress(positions, cut)), list(compress(bodies, cut)))
-    return group, list(compress(positions, untouched)), list(compress(values, untouched))
 
 
 def _index(prefix: bytes, at: int) -> tuple[int, int]:

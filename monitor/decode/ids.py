@@ -3,21 +3,21 @@
 import zlib
 from collections.abc import Sequence
 
-import msgspec
 import numpy as np
 
 from monitor.arrays import Bytes, Ints, Words
 from monitor.decode.column import FLOAT, INTEGER, NULL, TEXT, UNSIGNED, Column
 from monitor.decode.hashing import hash_texts
+from monitor.decode.memory import copy
 from monitor.decode.reasons import BAD_ID, MAX_TEXT_BYTES, MISSING_ID
 from monitor.decode.rows import column_of
+from monitor.decode.spans import Spans
 from monitor.events import CLUSTER_GROUPS
-from monitor.jit import inline, kernel
+from monitor.jit import bare_kernel, inline, kernel
 
 # What a missing value becomes when a careless export turns it into text.
 _NO_ID = tuple(int.from_bytes(word) for word in b"nan NaN None null NULL <NA> #N/A".split())
 _EXACT_FLOATS = 2.0**53
-_SPELLINGS = msgspec.msgpack.Decoder(list[bytes])
 _ZERO, _NINE, _POINT, _COMMA, _MINUS, _PLUS, _E, _SPACE = b"09.,-+E "
 
 
@@ -32,8 +32,7 @@ def spell(parts: Sequence[Column], *, gaps: bool = False) -> tuple[Column, Bytes
     Several parts are joined with `:`. With `gaps`, one sound part is enough.
     """
     if len(parts) == 1:
-        text, starts, lengths, faults = _spell(*parts[0])
-        return Column(np.full(len(faults), TEXT, np.uint8), starts, lengths, text), faults
+        return _spell_one(parts[0])
     spelled = [spell([part]) for part in parts]
     escaped = (
         [text.replace(b"\\", b"\\\\").replace(b":", b"\\:") for text in _as_bytes(column)]
@@ -44,14 +43,22 @@ def spell(parts: Sequence[Column], *, gaps: bool = False) -> tuple[Column, Bytes
     return joined, all_faults.min(axis=0) if gaps else all_faults.max(axis=0)
 
 
+def _spell_one(part: Column) -> tuple[Column, Bytes]:
+    count, faults = len(part.kinds), np.empty_like(part.kinds)
+    text = np.empty(_room(part.kinds, part.lengths), np.uint8)
+    starts, sizes = np.empty(count, np.int64), np.empty(count, np.int64)
+    _spell(*part, text, starts, sizes, faults)
+    return Column(np.full(count, TEXT, np.uint8), starts, sizes, text), faults
+
+
 def cluster_groups(spellings: Column) -> Bytes:
     sums = np.fromiter(map(zlib.crc32, _as_bytes(spellings)), np.uint32, len(spellings.kinds))
     return (sums % CLUSTER_GROUPS).astype(np.uint8)
 
 
 def _as_bytes(spellings: Column) -> list[bytes]:
-    """The text of a column from `spell` is a MessagePack list, for just this purpose."""
-    return _SPELLINGS.decode(spellings.text.data)
+    text = np.frombuffer(spellings.text.data.toreadonly(), np.uint8)
+    return Spans(text, spellings.numbers, spellings.lengths).to_list()
 
 
 @inline
@@ -91,45 +98,48 @@ def _trim_id(text: Bytes, start: int, end: int) -> tuple[int, int, int]:
 
 
 @kernel
+def _room(kinds: Bytes, lengths: Ints) -> int:
+    size = 0
+    for row in range(len(kinds)):
+        size += min(lengths[row], MAX_TEXT_BYTES) if kinds[row] == TEXT else 21
+    return size
+
+
+@bare_kernel
 def _spell(
-    kinds: Bytes, numbers: Ints, lengths: Ints, text: Bytes
-) -> tuple[Bytes, Ints, Ints, Bytes]:
-    """The spellings, where each starts, how long it is, and its fault."""
-    count, floats = len(kinds), numbers.view(np.float64)
-    size = 5
-    for row in range(count):
-        size += 3 + (min(lengths[row], MAX_TEXT_BYTES) if kinds[row] == TEXT else 21)
-    out = np.empty(size, np.uint8)
-    starts, sizes, faults = np.empty_like(numbers), np.empty_like(numbers), np.empty_like(kinds)
-    out[0] = 0xDD
-    for place in range(4):
-        out[1 + place] = count >> (24 - 8 * place) & 255
-    at = 5
-    for row in range(count):
+    kinds: Bytes,
+    numbers: Ints,
+    lengths: Ints,
+    text: Bytes,
+    out: Bytes,
+    starts: Ints,
+    sizes: Ints,
+    faults: Bytes,
+) -> None:
+    """Write the spellings to `out`, with where each starts, how long it is, and its fault."""
+    at = 0
+    for row in range(len(kinds)):
+        real = np.int64(numbers[row]).view(np.float64)
         kind, number, fault, length = kinds[row], numbers[row], 0, 0
-        if kind == FLOAT and abs(floats[row]) < _EXACT_FLOATS and floats[row] % 1 == 0:
-            kind, number = INTEGER, np.int64(floats[row])
+        if kind == FLOAT and abs(real) < _EXACT_FLOATS and real % 1 == 0:
+            kind, number = INTEGER, np.int64(real)
         if kind == TEXT:
             start, end, fault = _trim_id(text, number, number + lengths[row])
             length = 0 if fault else end - start
-            source, target = np.uint64(start), np.uint64(at + 3)
-            for step in range(np.uint64(length)):
-                out[target + step] = text[source + step]
+            copy(text, start, out, at, length)
         elif kind in (INTEGER, UNSIGNED):
             negative = kind == INTEGER and number < 0
             rest, ten = np.uint64(-number if negative else number), np.uint64(10)
             length, left = 1 + negative, rest
             while left >= ten:
                 length, left = length + 1, left // ten
-            out[at + 3] = _MINUS
+            out[at] = _MINUS
             for place in range(length - negative):
-                out[at + 2 + length - place] = np.uint64(_ZERO) + rest % ten
+                out[at - 1 + length - place] = np.uint64(_ZERO) + rest % ten
                 rest //= ten
-        elif kind == NULL or (kind == FLOAT and np.isnan(floats[row])):
+        elif kind == NULL or (kind == FLOAT and np.isnan(real)):
             fault = MISSING_ID
         else:
             fault = BAD_ID
-        starts[row], sizes[row], faults[row] = at + 3, length, fault
-        out[at], out[at + 1], out[at + 2] = 0xC5, length >> 8, length & 255
-        at += 3 + length
-    return out[:at], starts, sizes, faults
+        starts[row], sizes[row], faults[row] = at, length, fault
+        at += length

@@ -2,17 +2,28 @@
 
 import json
 from codecs import BOM_UTF8
+from itertools import pairwise
 from typing import Any
 
 import msgspec
+import numpy as np
 
+from monitor.arrays import Bytes, Ints, Mask
+from monitor.decode.memory import copy
 from monitor.decode.parser import Glance
 from monitor.decode.paths import Shape
 from monitor.decode.reasons import TOO_DEEP, UNDECODABLE, NoEvent
-from monitor.decode.rows import CHUNK, Rows
+from monitor.decode.spans import Spans
+from monitor.decode.structs import StructRows, routes_of
+from monitor.jit import inline, locked_kernel
 
 _STRICT = msgspec.json.Decoder().decode
 _LENIENT = json.JSONDecoder().decode
+_BLOCK = 512
+"""Few enough records that their text and their objects stay in the CPU's cache."""
+_LINES = 64
+"""Parsed in one call. A faulty one among them has the others parsed twice."""
+_OPEN, _CLOSE, _NEWLINE, _RETURN, _TAB, _SPACE = b"{}\n\r\t "
 
 
 def parse_json(body: bytes) -> Any:
@@ -30,35 +41,87 @@ def parse_json(body: bytes) -> Any:
 
 class JsonParser:
     def __init__(self, shape: Shape | None) -> None:
-        self._shape = shape
-        self._parse = msgspec.json.Decoder(shape.type).decode if shape else _STRICT
+        self._routes = routes_of(shape) if shape else None
+        self._decoder = msgspec.json.Decoder(shape.type if shape else Any)
+        self._blank = shape.type() if shape else None
 
     def document(self, body: bytes) -> Any:
         return parse_json(body)
 
-    def glance(self, bodies: list[Any]) -> Glance | None:
-        if not self._shape:
+    def glance(self, bodies: Spans) -> Glance | None:
+        if self._routes is None:
             return None
-        rows, blank, unread = Rows(self._shape.lead), self._shape.type(), []
-        for start in range(0, len(bodies), CHUNK):
-            unparsed = map(self._parse, bodies[start : start + CHUNK])
-            chunk: list[Any] = []
-            while True:
-                try:
-                    chunk.extend(unparsed)
-                    break
-                except (ValueError, TypeError, RecursionError):
-                    # `extend` keeps what it has, and `map` resumes at the next body.
-                    position = start + len(chunk)
-                    if (row := self._parse_with_nan(bodies[position])) is None:
-                        unread.append(position)
-                    chunk.append(row or blank)
-            rows.extend(chunk)
-        return rows.columns(), unread
+        read = np.empty(len(bodies), np.bool_)
+        rows = StructRows(self._routes, read, room=int(bodies.sizes.sum()) + len(bodies))
+        for first in range(0, len(read), _BLOCK):
+            block = slice(first, first + _BLOCK)
+            rows.extend(self._parse(bodies[block], read[block]))
+        return rows.columns(), np.flatnonzero(~read).tolist()
 
-    def _parse_with_nan(self, body: bytes | None) -> Any:
+    def _parse(self, bodies: Spans, read: Mask) -> list[Any]:
+        """A row for each body. `read` is set to false where that is only a blank."""
+        text, bounds = _as_lines(bodies.data, bodies.starts, bodies.sizes, read)
+        view, count, rows = text.data, len(read), list[Any]()
+        for start, end in pairwise([*bounds[:-1:_LINES].tolist(), len(text)]):
+            try:
+                parsed = self._decoder.decode_lines(view[start:end])
+            except (ValueError, RecursionError):
+                parsed = []
+            # No document can hold `}`, a newline and `{` in a row, so none runs on into the next
+            # body. If the count is right, each body therefore gave exactly one.
+            if len(parsed) != min(_LINES, count - len(rows)):
+                edges = pairwise(bounds[len(rows) :][: _LINES + 1].tolist())
+                parsed = self._parse_each([view[a:b] for a, b in edges], read[len(rows) :])
+            rows += parsed
+        return rows
+
+    def _parse_each(self, bodies: list[memoryview], read: Mask) -> list[Any]:
+        unparsed, rows = map(self._decoder.decode, bodies), list[Any]()
+        while True:
+            try:
+                rows.extend(unparsed)
+                return rows
+            except (ValueError, RecursionError):
+                # `extend` keeps what it has, and `map` resumes at the next body.
+                if (row := self._parse_with_nan(bytes(bodies[len(rows)]))) is None:
+                    read[len(rows)] = False
+                rows.append(row or self._blank)
+
+    def _parse_with_nan(self, body: bytes) -> Any:
         """Every field reads "NaN" as it reads NaN. In a string, the quotes break the syntax."""
         try:
-            return self._parse(body.replace(b"NaN", b'"NaN"')) if body and b"NaN" in body else None
+            return self._decoder.decode(body.replace(b"NaN", b'"NaN"')) if b"NaN" in body else None
         except (ValueError, RecursionError):
             return None
+
+
+@inline
+def _is_space(byte: int) -> bool:
+    return byte <= _SPACE and byte in (_SPACE, _NEWLINE, _RETURN, _TAB)
+
+
+@locked_kernel
+def _as_lines(data: Bytes, starts: Ints, sizes: Ints, braced: Mask) -> tuple[Bytes, Ints]:
+    """The bodies, each with a newline, and their n + 1 bounds. Notes which are in braces.
+
+    `{}` stands in for any other, so that a tombstone or a cut-off record fails no others.
+    """
+    text = np.empty(sizes.sum() + 4 * len(sizes), np.uint8)
+    bounds = np.empty(len(sizes) + 1, np.int64)
+    bounds[0] = at = 0
+    for row in range(len(sizes)):
+        first, last = starts[row], starts[row] + sizes[row] - 1
+        while first < last and _is_space(data[first]):
+            first += 1
+        while first < last and _is_space(data[last]):
+            last -= 1
+        braced[row] = first < last and data[first] == _OPEN and data[last] == _CLOSE
+        if braced[row]:
+            copy(data, first, text, at, last + 1 - first)
+            at += last + 1 - first
+        else:
+            text[at], text[at + 1] = _OPEN, _CLOSE
+            at += 2
+        text[at] = _NEWLINE
+        bounds[row + 1] = at = at + 1
+    return text[:at], bounds

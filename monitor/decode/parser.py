@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from monitor.decode.column import Column
 from monitor.decode.reasons import NoEvent
+from monitor.decode.spans import Spans
 
 Glance = tuple[list[Column], list[int]]
 """A column per leaf of the shape, and the positions of the bodies that it could not read."""
@@ -16,7 +17,7 @@ class Parser(Protocol):
     def document(self, body: bytes) -> Any:
         """The whole body as dicts, lists and scalars. A faulty one raises NoEvent."""
 
-    def glance(self, bodies: list[Any]) -> Glance | None:
+    def glance(self, bodies: Spans) -> Glance | None:
         """A quick way to the mapped values, if there is one. `document` judges what it leaves."""
 
 
@@ -31,5 +32,5 @@ class Refusal:
     def document(self, body: bytes) -> Any:
         raise NoEvent(self._reason)
 
-    def glance(self, bodies: list[Any]) -> None:
+    def glance(self, bodies: Spans) -> None:
         return None

@@ -7,8 +7,6 @@ from typing import Any
 
 import msgspec
 
-from monitor.decode.rows import header_size, key_size
-
 Path = tuple[str | int, ...]
 
 _KEY = r"""(?:"[^"\\]*"|[^][.()|&"'`@*{}=<>!]+)"""
@@ -45,17 +43,12 @@ class Shape:
     def __init__(self, paths: Iterable[Path]) -> None:
         """Raises ValueError if the paths disagree on what a node is."""
         self.leaves: list[Path] = []
-        self.lead: list[int] = []
-        """The bytes of headers and keys before each leaf, when `Rows` packs a struct."""
-        self._pending = 0
         self.type = self._node((), list(dict.fromkeys(paths)))[0]
 
     def _node(self, at: Path, paths: list[Path]) -> tuple[Any, Any]:
         """The type and the default of the node `at`, through which all of `paths` go."""
         if paths in ([], [at]):
             self.leaves.append(at)
-            self.lead.append(self._pending)
-            self._pending = 0
             return Any, None
         steps = list(dict.fromkeys(path[len(at)] for path in paths if path != at))
         indexes = [step for step in steps if isinstance(step, int)]
@@ -63,10 +56,8 @@ class Shape:
             raise ValueError(at)
         if indexes:
             steps = list(range(max(indexes) + 1))
-        self._pending += header_size(len(steps))
         fields = []
         for number, step in enumerate(steps):
-            self._pending += 0 if indexes else key_size(str(step))
             below = [path for path in paths if path[len(at)] == step]
             fields.append((f"field{number}", *self._node((*at, step), below)))
         rename = {field[0]: str(step) for field, step in zip(fields, steps, strict=True)}

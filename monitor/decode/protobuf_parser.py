@@ -1,6 +1,6 @@
 """Protobuf, read with a schema that is given at run time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -16,6 +16,7 @@ from monitor.decode.protobuf_schemas import compile_file, compile_registered
 from monitor.decode.protobuf_walker import TIMESTAMP, WRAPPERS, Walker
 from monitor.decode.reasons import UNDECODABLE, NoEvent
 from monitor.decode.rows import typed_time
+from monitor.decode.spans import Spans
 from monitor.times import SECOND
 
 
@@ -35,8 +36,8 @@ class ProtobufParser:
         except (DecodeError, ValueError):
             raise NoEvent(UNDECODABLE) from None
 
-    def glance(self, bodies: list[Any]) -> Glance | None:
-        return self._walker.walk(bodies) if self._walker else None
+    def glance(self, bodies: Sequence[bytes | None]) -> Glance | None:
+        return self._walker.walk(Spans.of(bodies)) if self._walker else None
 
 
 def _converter(field: Any) -> Callable[[Any], Any] | None:

@@ -23,7 +23,8 @@ from monitor.decode.column import (
 from monitor.decode.parser import Glance
 from monitor.decode.paths import Path
 from monitor.decode.rows import column_of
-from monitor.decode.wire import blank_cells, join_bodies, little_endian, unzigzag, varint
+from monitor.decode.spans import Spans
+from monitor.decode.wire import blank_cells, little_endian, unzigzag, varint
 from monitor.jit import kernel
 from monitor.times import SECOND
 
@@ -58,8 +59,8 @@ class Walker:
             self._add_path(descriptor, leaf, column)
         self._wanted = np.array(self._fields, np.int64).reshape(-1, 5)
 
-    def walk(self, bodies: list[Any]) -> Glance:
-        text, bounds = join_bodies(bodies)
+    def walk(self, bodies: Spans) -> Glance:
+        text, bounds = bodies.joined()
         cells = blank_cells(self._width, len(bodies))
         read = _walk(self._wanted, text, bounds, *cells)
         columns = [Column(*parts, text) for parts in zip(*cells, strict=True)]

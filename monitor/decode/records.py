@@ -1,6 +1,6 @@
 """Undecoded messages, as columns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from monitor.arrays import Ints
@@ -10,8 +10,8 @@ from monitor.arrays import Ints
 class Records:
     """Messages in the order in which they were written."""
 
-    values: list[bytes | None]
-    """None is a tombstone."""
+    values: Sequence[bytes | None]
+    """None is a tombstone. `Spans` are the quickest to decode."""
     offsets: Ints
     stamps: Ints
     """Each record's timestamp, or its time of arrival. Negative if it has none."""

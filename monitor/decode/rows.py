@@ -4,7 +4,6 @@ msgspec writes the rows as MessagePack, at a few nanoseconds a value, and a kern
 value's type and place in that buffer. The kernel reads only what msgspec wrote, never input.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -24,7 +23,8 @@ from monitor.decode.column import (
     Column,
     as_int,
 )
-from monitor.jit import inline, kernel
+from monitor.decode.memory import PADDING, word_at
+from monitor.jit import bare_kernel, inline
 
 CHUNK = 128
 """Few enough rows that their objects stay in the CPU's cache and in the allocator's free lists."""
@@ -39,58 +39,39 @@ def typed_time(microseconds: int, kind: int = INSTANT) -> msgspec.msgpack.Ext:
     )
 
 
-def header_size(count: int) -> int:
-    """The bytes that open a packed list or struct of so many values."""
-    return len(_ENCODER.encode([None] * count)) - count
-
-
-def key_size(key: str) -> int:
-    return len(_ENCODER.encode(key))
-
-
 class Rows:
-    """Collects rows of one shape: lists of values, or structs whose leaves are the values."""
+    """Collects rows of `width` values each."""
 
-    def __init__(self, lead: Sequence[int]) -> None:
-        """`lead` counts the bytes of headers and keys before each value of a packed row."""
-        self._lead = np.array(lead, np.int64)
+    def __init__(self, width: int) -> None:
+        self._width = width
         self._packed: list[bytes] = []
-        self.count = 0
+        self._count = 0
 
-    @classmethod
-    def of_lists(cls, width: int) -> "Rows":
-        return cls([header_size(width)] + [0] * (width - 1))
-
-    def extend(self, rows: list[Any]) -> None:
+    def extend(self, values: list[Any]) -> None:
+        """The values of whole rows, one row after another."""
         try:
-            self._packed.append(_ENCODER.encode(rows))
+            self._packed.append(_ENCODER.encode(values))
         except _UNPACKABLE:
-            self._packed.append(_ENCODER.encode([self._packable_row(row) for row in rows]))
-        self.count += len(rows)
-
-    def _packable_row(self, row: Any) -> Any:
-        is_list = self._lead[0] and isinstance(row, list)
-        return list(map(_packable, row)) if is_list else _packable(row)
+            self._packed.append(_ENCODER.encode(list(map(_packable, values))))
+        self._count += len(values)
 
     def columns(self) -> list[Column]:
-        packed = np.frombuffer(bytearray().join(self._packed), np.uint8)
-        shape = (len(self._lead), self.count)
+        packed = np.frombuffer(bytearray().join([*self._packed, bytes(PADDING)]), np.uint8)
+        shape = (self._width, self._count // self._width)
         kinds = np.empty(shape, np.uint8)
         numbers, lengths = np.empty(shape, np.int64), np.empty(shape, np.int64)
-        _unpack(packed, self._lead, kinds, numbers, lengths)
+        _unpack(packed, kinds, numbers, lengths)
         return [Column(*parts, packed) for parts in zip(kinds, numbers, lengths, strict=True)]
 
 
 def column_of(values: list[Any]) -> Column:
-    rows = Rows([0])
+    rows = Rows(1)
     rows.extend(values)
     return rows.columns()[0]
 
 
 def _packable(value: Any) -> Any:
     """Replace an integer past 64 bits by its digits, and a lone surrogate or a nest by []."""
-    if isinstance(value, msgspec.Struct):
-        return type(value)(*map(_packable, msgspec.structs.astuple(value)))
     try:
         _ENCODER.encode(value)
     except _UNPACKABLE:
@@ -100,13 +81,10 @@ def _packable(value: Any) -> Any:
 
 @inline
 def _big_endian(packed: Bytes, at: int, size: int) -> int:
-    number = 0
-    for step in range(size):
-        number = number << 8 | packed[np.uint64(at + step)]
-    return number
+    return as_int(np.uint64(word_at(packed, at)) >> np.uint64(64 - 8 * size))
 
 
-@kernel
+@inline
 def _token(packed: Bytes, at: int) -> tuple[int, int, int, int]:
     """The kind, number and length of the token at `at`, and where the next one starts.
 
@@ -145,18 +123,25 @@ def _token(packed: Bytes, at: int) -> tuple[int, int, int, int]:
     return OTHER, 0, 0, at + (2 + as_int(packed[at]) if tag == 0xC7 else 1 + (1 << (tag & 3)))
 
 
-@kernel
-def _unpack(packed: Bytes, lead: Ints, kinds: Bytes, numbers: Ints, lengths: Ints) -> None:
-    at = row = 0
-    while at < len(packed):
-        _, _, rows, at = _token(packed, at)
-        for _ in range(rows):
-            for column in range(len(lead)):
-                kind, number, length, at = _token(packed, at + lead[column])
+@bare_kernel
+def _skip(packed: Bytes, at: int, count: int) -> int:
+    while count:
+        kind, _, length, at = _token(packed, at)
+        count += (length if kind == OTHER else 0) - 1
+    return at
+
+
+@bare_kernel
+def _unpack(packed: Bytes, kinds: Bytes, numbers: Ints, lengths: Ints) -> None:
+    at = done = 0
+    while at < len(packed) - PADDING:
+        _, _, values, at = _token(packed, at)
+        rows = values // len(kinds)
+        for row in range(done, done + rows):
+            for column in range(len(kinds)):
+                kind, number, length, at = _token(packed, at)
                 kinds[column, row], numbers[column, row] = kind, number
                 lengths[column, row] = length
-                inside = length if kind == OTHER else 0
-                while inside:
-                    kind, _, length, at = _token(packed, at)
-                    inside += (length if kind == OTHER else 0) - 1
-            row += 1
+                if kind == OTHER:
+                    at = _skip(packed, at, length)
+        done += rows

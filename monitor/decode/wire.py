@@ -1,21 +1,10 @@
 """What the Avro and Protobuf walkers share. Each read is checked against the body's end."""
 
-from typing import Any
-
 import numpy as np
 
 from monitor.arrays import Bytes, Ints
 from monitor.decode.column import as_int
 from monitor.jit import kernel
-
-
-def join_bodies(bodies: list[Any], start: bytes = b"") -> tuple[Bytes, Ints]:
-    """One buffer, and the n + 1 bounds of the bodies in it. A tombstone is empty."""
-    if not all(bodies):
-        bodies = [body or b"" for body in bodies]
-    parts = [start, *bodies]
-    sizes = np.fromiter(map(len, parts), np.int64, len(parts))
-    return np.frombuffer(bytearray().join(parts), np.uint8), np.cumsum(sizes)
 
 
 def blank_cells(width: int, count: int) -> tuple[Bytes, Ints, Ints]:

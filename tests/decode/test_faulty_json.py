@@ -9,7 +9,7 @@ import pytest
 from monitor.config.mapping import Mapping
 from monitor.decode.decoder import Decoder
 from monitor.decode.reasons import MAX_EVENTS_PER_RECORD, MAX_RECORD_BYTES
-from tests.support.decoding import damaged, decode, outcome, outcomes, records_of
+from tests.support.decoding import damaged, decode, id_hash, outcome, outcomes, records_of
 
 GOOD = {"id": "a", "model": "m", "probability": 0.25, "time": "2026-03-10T08:00:00Z"}
 TEXT = json.dumps(GOOD)
@@ -119,3 +119,43 @@ def test_the_quick_path_agrees_with_expressions_and_with_each_record_alone(seed)
     for offset, value in enumerate(values[:300]):
         alone = dict(outcomes(decoder.decode(replace(records_of([value]), longest=1 << 17))))
         assert alone.get(0) == together.get(offset)
+
+
+HALVES = ['{"id":"a","x":[{}', '{}],"probability":0.5}']
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [*HALVES, TEXT * 2],
+        [HALVES[0] + "}", "{" + HALVES[1], TEXT + "\n" + TEXT],
+        # In a string that is skipped, and in one that is read.
+        ['{"id":"a","x":"}', '{","probability":0.5}', TEXT + " " + TEXT],
+        ['{"id":"}', '{","probability":0.5}', TEXT * 2],
+        ['{"id":"a","x}', '{":1,"probability":0.5}', TEXT * 2],
+        ["{", "}", "\x0b" + TEXT],
+    ],
+    ids=range(6),
+)
+def test_faults_in_braces_do_not_make_up_for_each_other(values):
+    decoded = decode("predictions", [GOOD, *values, GOOD])
+    assert decoded.rejected["undecodable"].tolist() == [1, 2, 3]
+    assert decoded.events.offsets.tolist() == [0, 4]
+
+
+@pytest.mark.parametrize("count", [0, 1, 63, 64, 65, 511, 512, 513, 1100])
+def test_a_rare_fault_costs_only_itself_wherever_it_falls(count):
+    rng = random.Random(count)
+    faults = [None, "", TEXT[:-1], TEXT * 2, "{]}", '{"id":"\xff"}'.encode("latin-1"), *HALVES]
+    values = [
+        rng.choice(["{}", " {}\r\n"]).format(json.dumps(GOOD | {"id": row})) for row in range(count)
+    ]
+    faulty = {row for row in (count - 1, count // 2, 64) if 0 <= row < count}
+    for row in faulty:
+        values[row] = rng.choice(faults)
+    events = decode("predictions", values).events
+    sound = [row for row in range(count) if row not in faulty]
+    assert events.offsets.tolist() == sound
+    assert [high << 64 | low for high, low in events.ids.tolist()] == [
+        id_hash(str(row)) for row in sound
+    ]

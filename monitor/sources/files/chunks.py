@@ -1,12 +1,13 @@
 """Runs of a file's rows, before their values are decoded. Rows are numbered from 1."""
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from monitor.arrays import Ints
 from monitor.decode.records import Records
+from monitor.decode.spans import Spans
 
 if TYPE_CHECKING:
     import polars as pl
@@ -41,7 +42,7 @@ class Table:
 class Lines:
     """One JSON value each."""
 
-    values: list[bytes]
+    values: Spans
     rows: Ints
     last_row: int
 
@@ -50,9 +51,9 @@ class Lines:
         return Lines(self.values[start:], self.rows[start:], self.last_row)
 
     def records(self, stamp: int) -> Records:
-        count, values = len(self.values), cast(list[bytes | None], self.values)
+        count = len(self.values)
         stamps = np.full(count, stamp, np.int64)
-        return Records(values, self.rows, stamps, lambda: [None] * count, lambda: [{}] * count)
+        return Records(self.values, self.rows, stamps, lambda: [None] * count, lambda: [{}] * count)
 
 
 def rows_after(row: int, count: int) -> Ints:

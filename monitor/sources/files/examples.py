@@ -73,7 +73,7 @@ def raw_row(chunk: Table | Lines, row: int) -> Raw:
     if isinstance(chunk, Table):
         return Raw(chunk.frame.row(index, named=True), in_table=True)
     try:
-        return Raw(parse_json(chunk.values[index]))
+        return Raw(parse_json(chunk.values[index] or b""))
     except NoEvent:
         return Raw(None)
 
@@ -86,7 +86,7 @@ def example_in(
         return Example(place, None, None, _RAGGED)
     if reason == "undecodable" and isinstance(chunk, Lines):
         try:
-            chunk.values[int(np.searchsorted(chunk.rows, row))].decode()
+            (chunk.values[int(np.searchsorted(chunk.rows, row))] or b"").decode()
         except UnicodeDecodeError:
             return Example(place, None, None, Hint(f"it is {NOT_UTF8}"))
         return Example(place, None, None, Hint("it is not one whole JSON object"))

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 import msgspec
 import numpy as np
 
+from monitor.arrays import Mask
+from monitor.decode.spans import Spans
 from monitor.sources.files.chunks import Lines, rows_after
 from monitor.sources.files.columns import Wanted
 from monitor.sources.files.content import (
@@ -36,7 +38,7 @@ class JsonFile:
         keys: dict[str, None] = {}
         for value in self._first.values[:1000] if self._first else ():
             try:
-                record = json.loads(value)
+                record = json.loads(value or b"")
             except (ValueError, RecursionError):
                 continue
             if isinstance(record, dict):
@@ -51,19 +53,16 @@ class JsonFile:
     def _read(self) -> Iterator[Lines]:
         block, row = self._block().removeprefix(BOM_UTF8), 0
         if _ARRAY.match(block) or _INDENTED_OBJECT.match(block):
-            values = self._document(block)
+            values = Spans.of(self._document(block))
             for row in range(0, len(values), _DOCUMENT_CHUNK):
                 part = values[row : row + _DOCUMENT_CHUNK]
                 yield Lines(part, rows_after(row, len(part)), row + len(part))
             return
         while block:
-            values = block.splitlines()
-            rows = rows_after(row, len(values))
-            row += len(values)
-            if not all(values) or any(map(bytes.isspace, values)):
-                filled = [index for index, value in enumerate(values) if value.strip()]
-                values, rows = [values[index] for index in filled], rows[np.array(filled, np.int64)]
-            yield Lines(values, rows, row)
+            lines = _lines(block)
+            rows, filled = rows_after(row, len(lines)), _filled(lines)
+            row += len(lines)
+            yield Lines(lines[filled], rows[filled], row)
             block = self._block()
 
     def _block(self) -> bytes:
@@ -90,6 +89,24 @@ class JsonFile:
             raise FileError(name, f"bad JSON on line {error.lineno}: {error.msg}") from None
         except RecursionError:
             raise FileError(name, "the JSON is nested too deeply") from None
+
+
+def _lines(block: bytes) -> Spans:
+    """What `block.splitlines()` gives."""
+    if b"\r" in block:
+        block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    data = np.frombuffer(block if block.endswith(b"\n") else block + b"\n", np.uint8)
+    ends = np.flatnonzero(data == ord("\n"))
+    starts = np.append(0, ends[:-1] + 1)
+    return Spans(data, starts, ends - starts)
+
+
+def _filled(lines: Spans) -> Mask:
+    filled: Mask = lines.data[lines.starts] > ord(" ")
+    doubtful = ~filled
+    if doubtful.any():
+        filled[doubtful] = [bool(line.strip()) for line in lines[doubtful].to_list()]
+    return filled
 
 
 def _split(text: str) -> Iterator[bytes]:

@@ -3,21 +3,20 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise, starmap
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import msgspec
 import numpy as np
 from crc32c import crc32c
 
 from monitor import times
 from monitor.arrays import Bytes, Ints, Mask
 from monitor.decode.records import Records
+from monitor.decode.spans import Spans
 from monitor.sources.kafka import walker
 from monitor.sources.kafka.compression import DecompressionError, Decompressor
 
-CHUNK_BYTES = 768 << 10
-"""About this much is unpacked at a time. With more, the values no longer fit in memory that
-Python's allocator keeps, and page faults double their cost."""
+CHUNK_BYTES = 4 << 20
+"""About this much is unpacked at a time: enough to hide a decoder's fixed cost of 0.3 ms."""
 _SMALL_BATCH_BYTES = 2048
 """Below this, copying a batch costs less than a call to check it."""
 _CODEC, _LOG_APPEND_TIME, _TRANSACTIONAL, _CONTROL = 7, 8, 16, 32
@@ -47,24 +46,19 @@ class Chunk:
         first, last = np.searchsorted(self.table[walker.OFFSET], (max(start, self.start), end))
         table, data = self.table[:, first:last], self.data
         return Records(
-            values=_spans(data, table[walker.VALUE], table[walker.VALUE_SIZE]),
+            values=Spans(data, table[walker.VALUE], table[walker.VALUE_SIZE]),
             offsets=table[walker.OFFSET].copy(),
             stamps=table[walker.TIMESTAMP].clip(-1, _LATEST_MILLISECOND) * times.MILLISECOND,
-            keys=lambda: _spans(data, table[walker.KEY], table[walker.KEY_SIZE]),
+            keys=lambda: Spans(data, table[walker.KEY], table[walker.KEY_SIZE]).to_list(),
             headers=lambda: _headers(data, table[walker.HEADERS], table[walker.HEADER_COUNT]),
             longest=int(table[walker.VALUE_SIZE].max(initial=0)),
         )
 
 
-def _spans(data: Bytes, starts: Ints, sizes: Ints) -> list[Any]:
-    spans: list[Any] = msgspec.msgpack.decode(walker.as_msgpack(data, starts, sizes).data)
-    return spans
-
-
 def _headers(data: Bytes, starts: Ints, counts: Ints) -> list[dict[str, bytes | None]]:
     if not counts.any():
         return [{}] * len(counts)
-    parts = _spans(data, *walker.header_spans(data, starts, counts))
+    parts = Spans(data, *walker.header_spans(data, starts, counts)).to_list()
     names = {name: name.decode(errors="replace") for name in set(parts[::2])}
     pairs = zip(map(names.__getitem__, parts[::2]), parts[1::2], strict=True)
     return [dict(islice(pairs, count)) for count in counts.tolist()]
@@ -85,11 +79,13 @@ class Fetched:
     `aborted` holds the first offset and the producer id of each aborted transaction among them.
     """
 
-    def __init__(self, data: bytes, offset: int, aborted: Iterable[tuple[int, int]] = ()) -> None:
+    def __init__(
+        self, data: bytes | memoryview, offset: int, aborted: Iterable[tuple[int, int]] = ()
+    ) -> None:
         self.offset = offset
         self._aborted = sorted(aborted, reverse=True)
-        self._view = memoryview(data)
-        self._data = np.frombuffer(data, np.uint8)
+        self._view = memoryview(data).toreadonly()
+        self._data = np.frombuffer(self._view, np.uint8)
         self._starts, headers = walker.find_batches(self._data)
         self._headers = headers.view(walker.HEADER)
         self._ends = self._starts + walker.LENGTH_END + self._headers["length"]
@@ -193,24 +189,14 @@ class Fetched:
         batches, data, starts, ends = bodies
         counts = self._headers["count"][batches].astype(np.int64)
         sound = _leading((counts > 0) & (counts * walker.SMALLEST_RECORD <= ends - starts))
-        table = np.empty((8, counts[:sound].sum()), np.int64)
-        sound = walker.walk(data, starts[:sound], ends[:sound], counts[:sound], table)
         batches, counts = batches[:sound], counts[:sound]
-        table = table[:, : counts.sum()]
-
-        table[walker.TIMESTAMP] += np.repeat(self._headers["base_timestamp"][batches], counts)
-        appended = self._attributes[batches] & _LOG_APPEND_TIME != 0
-        if appended.any():
-            stamps = np.repeat(self._headers["max_timestamp"][batches], counts)
-            np.copyto(table[walker.TIMESTAMP], stamps, where=np.repeat(appended, counts))
-
-        offsets, last = table[walker.OFFSET], np.cumsum(counts) - 1
-        offsets += np.repeat(self._base_offsets[batches], counts)
-        inside = (offsets[last - counts + 1] >= self._base_offsets[batches]) & (
-            offsets[last] < self._next_offsets[batches]
-        )
-        rising = _leading(np.append(True, offsets[1:] > offsets[:-1]))
-        sound = min(_leading(inside), int(np.searchsorted(last, rising)))
+        own_times = self._attributes[batches] & _LOG_APPEND_TIME == 0
+        first, last = self._headers["base_timestamp"], self._headers["max_timestamp"]
+        stamps = np.where(own_times, first[batches], last[batches])
+        offsets = self._base_offsets[batches], self._next_offsets[batches]
+        facts = np.array([counts, *offsets, stamps, own_times], np.int64)
+        table = np.empty((8, counts.sum()), np.int64)
+        sound = walker.walk(data, starts[:sound], ends[:sound], facts, table)
         return table[:, : counts[:sound].sum()], sound
 
 

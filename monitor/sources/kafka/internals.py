@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,9 @@ from kafka.errors import KafkaConnectionError, KafkaError
 from kafka.net.compat import KafkaNetClient
 from kafka.net.transport import KafkaSSLTransport
 from kafka.protocol import parser
+from kafka.protocol.consumer import FetchResponse
 from kafka.protocol.frame import KafkaBytes
+from kafka.protocol.schemas.fields.struct import StructField
 from kafka.util import Timer
 
 from monitor.sources.kafka.batches import Fetched
@@ -25,7 +28,8 @@ from monitor.sources.kafka.batches import Fetched
 # The library logs each retry, and the raw bytes of a response that it cannot decode.
 logging.getLogger("kafka").propagate = False
 
-_RECEIVE_BYTES = 1 << 20
+_RECEIVE_BYTES = 128 << 10
+_WAKE_BYTES = 1 << 20
 _IDLE_WAITS = 8
 _HANDSHAKE_SECONDS = 15
 _THROTTLE_CHECK_SECONDS = 0.05
@@ -49,7 +53,11 @@ class _LargeFrame:
     def seek(self, at: int) -> None:
         self._at = at
 
+    def room(self) -> memoryview:
+        return self._view[self._at :]
+
     def write(self, data: memoryview) -> None:
+        """Data that was received into `room` is in place already, and `memmove` skips it."""
         self._view[self._at : self._at + len(data)] = data
         self._at += len(data)
 
@@ -76,6 +84,16 @@ async def _handshake(transport: Any, unlimited: Any = KafkaSSLTransport.handshak
 KafkaSSLTransport.handshake = _handshake
 
 
+def _fetch_decoder(*arguments: Any, **keywords: Any) -> Any:
+    """The library's generated function, made to leave large record sets in their frame."""
+    decode = StructField.compiled_decode_from(FetchResponse._struct, *arguments, **keywords)
+    decode.__globals__["bytes"] = lambda of: of if len(of) > _LARGE_FRAME_BYTES else bytes(of)
+    return decode
+
+
+FetchResponse._struct.compiled_decode_from = _fetch_decoder
+
+
 class _Client(KafkaNetClient):  # type: ignore[misc]
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
@@ -86,11 +104,27 @@ class _Client(KafkaNetClient):  # type: ignore[misc]
 
         async def build_transport(*arguments: Any, **keywords: Any) -> Any:
             transport = await build(*arguments, **keywords)
-            sock = transport._sock
-            transport._sock_recv = lambda: _receive(sock, buffer)
+            transport._sock_recv = partial(_receive_frame, transport, transport._sock, buffer)
             return transport
 
         self._manager._build_transport = build_transport
+
+
+def _receive_frame(
+    transport: Any, sock: socket.socket, buffer: memoryview
+) -> tuple[memoryview, Exception | None]:
+    """The bulk of a large response goes straight to its place, and all else to `buffer`."""
+    connection = transport.get_protocol()
+    frame = connection and connection.parser and connection.parser._rbuffer
+    if not isinstance(frame, _LargeFrame) or len(room := frame.room()) < _TLS_RECORD_BYTES:
+        return _receive(sock, buffer)
+    data, error = _receive(sock, room)
+    # A wake-up is dear, so the next waits for much of what is certain to come.
+    # OpenSSL may hold part of a record, which the socket will not see again.
+    certain = len(room) - len(data) - 2 * _TLS_RECORD_BYTES
+    with suppress(OSError):
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, max(1, min(certain, _WAKE_BYTES)))
+    return data, error
 
 
 def _receive(sock: socket.socket, buffer: memoryview) -> tuple[memoryview, Exception | None]:

@@ -82,12 +82,10 @@ def _keep(scan: Iterator[Records], sample: list[Records]) -> bool:
     """Whether there was room for all of it."""
     size = 0
     for records in scan:
-        # Left packed, keys and headers would keep the whole response alive.
-        keys, headers = records.keys(), records.headers()
-        sample.append(
-            Records(records.values, records.offsets, records.stamps, keys.copy, headers.copy)
-        )
-        size += sum(len(part or b"") for part in records.values + keys)
+        # Left packed, they would keep the whole response alive.
+        values, keys, headers = list(records.values), records.keys(), records.headers()
+        sample.append(Records(values, records.offsets, records.stamps, keys.copy, headers.copy))
+        size += sum(len(part or b"") for part in values + keys)
         if size > BYTES_PER_END:
             return False
     return True

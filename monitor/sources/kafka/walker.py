@@ -7,7 +7,8 @@ the end of its enclosing span before it is used.
 import numpy as np
 
 from monitor.arrays import Bytes, Ints
-from monitor.jit import inline, kernel
+from monitor.decode.memory import copy
+from monitor.jit import bare_kernel, inline, kernel
 
 HEADER = np.dtype(
     [
@@ -55,7 +56,7 @@ def find_batches(data: Bytes) -> tuple[Ints, Bytes]:
         at += LENGTH_END + length
     headers = np.empty(count * HEADER_SIZE, np.uint8)
     for batch in range(count):
-        _copy(data, starts[batch], headers, batch * HEADER_SIZE, HEADER_SIZE)
+        copy(data, starts[batch], headers, batch * HEADER_SIZE, HEADER_SIZE)
     return starts[:count], headers
 
 
@@ -70,19 +71,12 @@ def chain_checksums(data: Bytes, starts: Ints, ends: Ints) -> Bytes:
     at = 0
     for batch in range(len(starts)):
         covered = starts[batch] + CRC_END
-        _copy(data, covered, chain, at, ends[batch] - covered)
+        copy(data, covered, chain, at, ends[batch] - covered)
         at += ends[batch] - covered
         for place in range(4):
             chain[at + place] = data[covered - 1 - place] ^ (_RESET >> 8 * place & 0xFF)
         at += 4
     return chain[:at]
-
-
-@inline
-def _copy(source: Bytes, start: int, target: Bytes, at: int, size: int) -> None:
-    # Unsigned indexes cannot wrap around, which lets the loop be vectorised.
-    for step in range(size):
-        target[np.uint64(at + step)] = source[np.uint64(start + step)]
 
 
 @inline
@@ -106,22 +100,28 @@ def _span(data: Bytes, at: int, end: int) -> tuple[int, int, int]:
     return start, size, start + max(size, 0) if -1 <= size <= end - start else end + 1
 
 
-@kernel
-def walk(data: Bytes, starts: Ints, ends: Ints, counts: Ints, table: Ints) -> int:
-    """Fill a column of `table` per record, with offsets and timestamps relative to its batch.
+@bare_kernel
+def walk(data: Bytes, starts: Ints, ends: Ints, facts: Ints, table: Ints) -> int:
+    """Fill a column of `table` per record, for which it must have room.
 
-    Returns how many batches were sound before the first faulty one. `table` must have room for
-    `counts.sum()` records.
+    `facts` has a column per batch: its count of records, base offset, next offset, timestamp, and
+    whether records add their own time to that. Returns how many batches precede the first faulty.
     """
     row = 0
     for batch in range(len(starts)):
         at, batch_end = starts[batch], ends[batch]
-        for _ in range(counts[batch]):
+        count, base_offset, next_offset = facts[0, batch], facts[1, batch], facts[2, batch]
+        timestamp, own_times, previous = facts[3, batch], facts[4, batch], -1
+        for _ in range(count):
             start, size, end = _span(data, at, batch_end)
             if end > batch_end or size < 0:
                 return batch
-            table[TIMESTAMP, row], at = _varint(data, start + 1, end)
-            table[OFFSET, row], at = _varint(data, at, end)
+            delay, at = _varint(data, start + 1, end)
+            step, at = _varint(data, at, end)
+            if not previous < step < next_offset - base_offset:
+                return batch
+            table[TIMESTAMP, row] = timestamp + delay * own_times
+            table[OFFSET, row], previous = base_offset + step, step
             table[KEY, row], table[KEY_SIZE, row], at = _span(data, at, end)
             table[VALUE, row], table[VALUE_SIZE, row], at = _span(data, at, end)
             headers, at = _varint(data, at, end)
@@ -153,27 +153,3 @@ def header_spans(data: Bytes, starts: Ints, counts: Ints) -> tuple[Ints, Ints]:
             places[row], sizes[row], at = _span(data, at, len(data))
             row += 1
     return places, sizes
-
-
-@inline
-def _tag(target: Bytes, at: int, tag: int, size: int) -> None:
-    target[at] = tag
-    for place in range(4):
-        target[at + 1 + place] = size >> 8 * (3 - place) & 0xFF
-
-
-@kernel
-def as_msgpack(data: Bytes, starts: Ints, sizes: Ints) -> Bytes:
-    """The spans as one MessagePack array, from which a single call makes all the `bytes`."""
-    packed = np.empty(5 + 6 * len(sizes) + sizes.sum(), np.uint8)
-    _tag(packed, 0, 0xDD, len(sizes))
-    at = 5
-    for row in range(len(sizes)):
-        if sizes[row] < 0:
-            packed[at] = 0xC0
-            at += 1
-        else:
-            _tag(packed, at, 0xC6, sizes[row])
-            _copy(data, starts[row], packed, at + 5, sizes[row])
-            at += 5 + sizes[row]
-    return packed[:at]
