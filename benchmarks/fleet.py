@@ -100,7 +100,6 @@ def measure(kafka: KafkaCluster, replicas: int, warm_up: Load, load: Load, takeo
         if replicas:
             fleet.await_shares(fleet.replicas, _PATIENCE_SECONDS)
         warm_up.await_counted(fleet)
-        time.sleep(_ROUND_SECONDS)
         before = cpu_seconds(fleet)
         time.sleep(_ROUND_SECONDS)
         idle = (cpu_seconds(fleet) - before) / _ROUND_SECONDS

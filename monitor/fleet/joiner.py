@@ -29,7 +29,7 @@ class _Taken(NamedTuple):
     source: SourceKey
     parts: list[Part]
     rows: Ints
-    offsets: Ints
+    meta: Ints
 
 
 class Joiner:
@@ -57,23 +57,24 @@ class Joiner:
 
     def take(self, message: Rows, until: dict[str, int]) -> int:
         """Buffer all but the ledger's own repeats. Returns the newest time among the rows."""
-        rows, offsets = message.unpack(self._catalog)
+        rows, meta = message.unpack(self._catalog)
         newest = int(rows[:, TIME].max())
         parts, repeats, first = [], [], 0
         for part in message.parts:
             name = f"{' '.join(message.source)} {part.origin.partition} {part.origin.epoch}"
             known, count = until.get(name, 0), 0
-            if offsets[first] < known:
-                count = int(np.count_nonzero(offsets[first : first + part.rows] < known))
-                repeats.append(np.arange(first, first + count))
+            own = rows[first : first + part.rows, META]
+            if part.offsets(own[:1]) < known:
+                repeats.append(first + np.flatnonzero(part.offsets(own) < known))
+                count = len(repeats[-1])
             until[name] = max(known, part.until)
             parts.append(part._replace(rows=part.rows - count))
             first += part.rows
         if repeats:
             dropped = np.concatenate(repeats)
-            rows, offsets = np.delete(rows, dropped, axis=0), np.delete(offsets, dropped)
+            rows, meta = np.delete(rows, dropped, axis=0), np.delete(meta, dropped)
         if len(rows):
-            self._batch.append(_Taken(message.source, parts, rows, offsets))
+            self._batch.append(_Taken(message.source, parts, rows, meta))
             self.buffered += len(rows)
         return newest
 
@@ -82,7 +83,8 @@ class Joiner:
         batch, self._batch, self.buffered = self._batch, [], 0
         if batch:
             rows = np.concatenate([taken.rows for taken in batch])
-            rows[:, META] |= np.arange(len(rows)) << 32
+            meta = np.concatenate([taken.meta for taken in batch])
+            rows[:, META] = np.arange(len(rows)) << 32 | meta
             resolved = self.store.join(rows, rule_of(self.settings, self._catalog, frontier))
             if counting:
                 self._add(route(resolved.changes, self.settings.pane, self._catalog))
@@ -135,7 +137,7 @@ class Joiner:
             times, first = times[outcomes == ACCEPTED], 0
             for part in taken.parts:
                 own = slice(first, first := first + part.rows)
-                crowded = taken.offsets[own][outcomes[own] == CROWDED]
+                crowded = part.offsets(taken.rows[own, META][outcomes[own] == CROWDED])
                 progress.reject_from(source, part.origin.partition, CROWDED_ID, crowded)
         if source.stream == "labels":
             pane = self.settings.pane

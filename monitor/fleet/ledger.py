@@ -16,12 +16,13 @@ from monitor.engine.settings import Settings
 from monitor.errors import CalmonError
 from monitor.events import Series, SourceKey
 from monitor.factorize import factorize
+from monitor.fleet.tail import Buffer
 from monitor.fleet.topics import RECORD_BYTES
 from monitor.join.catalog import Catalog
 from monitor.join.rows import GROUP_BITS, GROUP_MASK, HALF, LABEL_CELL, LOW, META, WORDS
 from monitor.sources.reader import SourceHealth
 
-_MOST_ROWS = RECORD_BYTES // (8 * WORDS + 8) * 9 // 10
+_MOST_ROWS = RECORD_BYTES // (8 * WORDS) * 9 // 10
 
 
 class Origin(NamedTuple):
@@ -39,6 +40,10 @@ class Part(NamedTuple):
     until: int
     """With these, this ledger partition has all its events from before this offset."""
 
+    def offsets(self, meta: Ints) -> Ints:
+        """From the rows' notes. One that lies over 2³² back seems later, and so is no repeat."""
+        return self.until - (self.until - (meta >> 32) & HALF)
+
 
 class Rows(msgspec.Struct, tag="rows"):
     source: SourceKey
@@ -47,19 +52,19 @@ class Rows(msgspec.Struct, tag="rows"):
     series: dict[int, Series]
     cells: dict[int, list[int]]
     words: memoryview
-    offsets: memoryview
+    """A row's note is the low half of its input offset."""
 
     def unpack(self, catalog: Catalog) -> tuple[Ints, Ints]:
-        """The rows, with this catalog's cells, and each one's offset in its input partition."""
-        rows = np.frombuffer(self.words, np.int64).reshape(-1, WORDS).copy()
+        """The rows as they came, and each one's META word with this catalog's cell and no note."""
+        rows = np.frombuffer(self.words, np.int64).reshape(-1, WORDS)
+        meta = rows[:, META] & HALF
         if self.cells:
             numbers = {theirs: catalog.series_number(one) for theirs, one in self.series.items()}
             cells = np.full(max(self.cells) + 1, LABEL_CELL)
             for theirs, members in self.cells.items():
                 cells[theirs] = catalog.cell_number(tuple(map(numbers.__getitem__, members)))
-            meta = rows[:, META]
-            rows[:, META] = cells[meta >> GROUP_BITS] << GROUP_BITS | meta & GROUP_MASK
-        return rows, np.frombuffer(self.offsets, np.int64)
+            meta = cells[meta >> GROUP_BITS] << GROUP_BITS | meta & GROUP_MASK
+        return rows, meta
 
 
 class Checkpoint(msgspec.Struct, tag="checkpoint"):
@@ -96,7 +101,7 @@ encode = msgspec.msgpack.encode
 _decoder = msgspec.msgpack.Decoder(Message)
 
 
-def decode(value: bytes | None, offset: int, partition: int) -> Message:
+def decode(value: Buffer | None, offset: int, partition: int) -> Message:
     try:
         message: Message = _decoder.decode(value or b"")
     except msgspec.DecodeError:
@@ -156,12 +161,13 @@ def _parts(batch: Batch, chosen: Ints, following: int | None) -> Iterator[Part]:
 
 
 def _rows(batch: Batch, chosen: Ints, following: int | None) -> Rows:
-    rows, offsets = batch.rows.take(chosen, axis=0), batch.offsets[chosen]
-    rows[:, META] &= HALF
+    rows = batch.rows.take(chosen, axis=0)
+    meta = rows[:, META] & HALF
+    rows[:, META] = batch.offsets.take(chosen) << 32 | meta
     parts = list(_parts(batch, chosen, following))
     series, cells = {}, {}
     if batch.source.stream == "predictions":
-        _, used = factorize(rows[:, META] >> GROUP_BITS)
+        _, used = factorize(meta >> GROUP_BITS)
         members = batch.catalog.members[used]
         cells = {
             cell: [number for number in numbers if number >= 0]
@@ -169,4 +175,4 @@ def _rows(batch: Batch, chosen: Ints, following: int | None) -> Rows:
         }
         numbers = np.unique(members[members >= 0]).tolist()
         series = {number: batch.catalog.series[number] for number in numbers}
-    return Rows(batch.source, batch.settings, parts, series, cells, rows.data, offsets.data)
+    return Rows(batch.source, batch.settings, parts, series, cells, rows.data)

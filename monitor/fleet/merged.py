@@ -173,7 +173,6 @@ class Merged:
         self._mirror.commit()
         self.state.commit()
         self._mirror.release(self.cuts)
-        self._mirror.commit()
 
     def rollback(self) -> None:
         self.state.rollback()

@@ -9,18 +9,23 @@ from kafka import TopicPartition, errors
 
 from monitor.config.kafka import Kafka
 from monitor.fleet.background import RETRY_SECONDS, Trouble
+from monitor.sources.kafka.batches import Chunk
 from monitor.sources.kafka.internals import BatchConsumer
 from monitor.sources.kafka.options import client_options
+from monitor.sources.kafka.walker import KEY, KEY_SIZE, OFFSET, VALUE, VALUE_SIZE
 
 _MOST_BYTES = 32 << 20
 _GATHER_SECONDS, _GATHER_BYTES = 0.05, 1 << 20
 """After a small response, wait for the next to be worth its fixed cost."""
 
 
+Buffer = bytes | memoryview
+
+
 class Record(NamedTuple):
     offset: int
-    key: bytes | None
-    value: bytes | None
+    key: Buffer | None
+    value: Buffer | None
 
 
 class Stretch(NamedTuple):
@@ -36,6 +41,20 @@ class Subscription:
         self.waiting: deque[Stretch] = deque()
         self.broken = False
         """The partition no longer holds what comes next, or what was read."""
+
+
+def _records(chunk: Chunk, first: int) -> list[Record]:
+    """They are few and large, so they stay where they are in the response."""
+    data, fields = chunk.data.data, (OFFSET, KEY, KEY_SIZE, VALUE, VALUE_SIZE)
+
+    def span(start: int, size: int) -> Buffer | None:
+        return data[start : start + size] if size >= 0 else None
+
+    return [
+        Record(offset, span(key, key_size), span(value, value_size))
+        for offset, key, key_size, value, value_size in chunk.table[fields, :].T.tolist()
+        if offset >= first
+    ]
 
 
 class Tail:
@@ -97,8 +116,7 @@ class Tail:
         for partition, fetched in responses:
             subscription = current[partition.partition]
             for chunk in fetched.chunks():
-                read = chunk.records(subscription.offset)
-                records = list(map(Record, read.offsets.tolist(), read.keys(), read.values))
+                records = _records(chunk, subscription.offset)
                 size = sum(len(record.value or b"") for record in records)
                 subscription.waiting.append(Stretch(records, chunk.end, size))
                 subscription.offset, total = chunk.end, total + size
