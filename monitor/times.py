@@ -23,6 +23,11 @@ def now() -> int:
     return time.time_ns() // 1_000
 
 
+def or_never(instant: int | None) -> int:
+    """Unlike `or 0`, this orders a missing instant before those of history before 1970."""
+    return NEVER if instant is None else instant
+
+
 def set_back() -> int:
     """How far the system clock has been set back since this process began.
 

@@ -8,7 +8,7 @@ import numpy as np
 from monitor.feed.facts import FeedFacts
 from monitor.feed.pulse import Grid, cell_length, pulses
 from monitor.feed.search import Gap, search
-from monitor.times import DAY, WEEK
+from monitor.times import DAY, NEVER, WEEK, or_never
 
 MIN_DELAYS = 100
 HINDSIGHT = 3 * WEEK
@@ -46,11 +46,11 @@ class Gaps(msgspec.Struct):
         if clock is None or not self.delays or not len(starts):
             return
         final = self._final_until(facts, clock)
-        since = max(int(starts[0]), facts.start or 0, final - 4 * WEEK - 2 * facts.horizon)
+        since = max(int(starts[0]), or_never(facts.start), final - 4 * WEEK - 2 * facts.horizon)
         if since >= clock:
             return
         step = cell_length(facts.pane, settle_after)
-        recent = min(clock, self.scanned_until or 0) - RECENT_CELLS * step
+        recent = min(clock, or_never(self.scanned_until)) - RECENT_CELLS * step
         if self._older_unchanged(facts, since, clock - RECENT_CELLS * step):
             final, since = max(final, recent), max(since, recent - 4 * RECENT_CELLS * step)
         grid = Grid.covering(since, clock, step)
@@ -79,10 +79,10 @@ class Gaps(msgspec.Struct):
         """Gaps before this stay as found: no label can close them, or their panes will soon go."""
         oldest = int(facts.timeline.starts[0])
         self.oldest_pane = oldest if self.oldest_pane is None else min(oldest, self.oldest_pane)
-        final = 0 if facts.frontier is None else facts.frontier - HINDSIGHT
+        final = NEVER if facts.frontier is None else facts.frontier - HINDSIGHT
         if oldest > self.oldest_pane:
             final = max(final, min(oldest + (clock - oldest) // 4, clock - facts.horizon))
-        return min(final, self.scanned_until or 0)
+        return min(final, or_never(self.scanned_until))
 
     def _older_unchanged(self, facts: FeedFacts, since: int, until: int) -> bool:
         timeline = facts.timeline

@@ -9,7 +9,7 @@ from monitor.arrays import Ints
 from monitor.feed.facts import FeedFacts
 from monitor.feed.lulls import under_half
 from monitor.feed.verdict import Exclusion
-from monitor.times import DAY, WEEK
+from monitor.times import DAY, WEEK, or_never
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,7 @@ def coverage(facts: FeedFacts, exclusions: Sequence[Exclusion]) -> Level | None:
         bounds = exclusion.start - facts.pane + 1, exclusion.end
         rows = slice(*np.searchsorted(timeline.starts, bounds))
         predictions[rows] = labelled[rows] = 0
-    return recent_level(facts, labelled, predictions, facts.start or 0, facts.settled_until)
+    return recent_level(facts, labelled, predictions, or_never(facts.start), facts.settled_until)
 
 
 def match_rate(facts: FeedFacts, settle_after: int) -> Level | None:

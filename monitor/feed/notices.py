@@ -7,7 +7,7 @@ from monitor.feed.facts import FeedFacts
 from monitor.feed.levels import Level, recent_level
 from monitor.feed.verdict import Finding
 from monitor.feed.wording import moment, percent, source_names
-from monitor.times import DAY, HOUR, duration_text
+from monitor.times import DAY, HOUR, NEVER, duration_text
 
 MIN_EVENTS = 20
 UNMATCHED_LIMIT = 0.2
@@ -40,7 +40,7 @@ class Notices(msgspec.Struct):
         if not timeline.conflicts.any():
             return None
         received = timeline.predictions + timeline.conflicts
-        level = recent_level(facts, timeline.conflicts, received, 0, facts.now + 1)
+        level = recent_level(facts, timeline.conflicts, received, NEVER, facts.now + 1)
         if level is None or not self._high("reused", level.part, level.whole, REUSED_LIMIT):
             return None
         return Finding.of(

@@ -9,7 +9,7 @@ from monitor.events import Stream
 from monitor.feed.facts import FeedFacts
 from monitor.feed.verdict import Finding
 from monitor.feed.wording import moment, quoted, source_names
-from monitor.times import DAY, HOUR, MINUTE, rough_duration
+from monitor.times import DAY, HOUR, MINUTE, NEVER, or_never, rough_duration
 
 WARM_UP = 5 * MINUTE
 
@@ -28,13 +28,13 @@ class Stillness(msgspec.Struct):
     def observe(self, newest: int | None, now: int, blind: bool) -> int:
         """While `blind`, the silence may be calmon's or the broker's, so it teaches nothing."""
         still = 0 if self.moved is None else now - self.moved
-        moved = self.moved is None or (newest or 0) > (self.newest or 0)
+        moved = self.moved is None or or_never(newest) > or_never(self.newest)
         if not blind and not (moved and self.blind):
             self.witnessed = still
         self.blind = blind
         if not moved:
             return still
-        if self.newest is not None:
+        if or_never(self.newest) > NEVER:
             self.silences = sorted([*self.silences, self.witnessed])[-2:]
         self.newest, self.moved, self.witnessed = newest, now, 0
         return 0
@@ -47,8 +47,7 @@ class Staleness(msgspec.Struct):
     def check(self, facts: FeedFacts, task: Task, started: int) -> Finding | None:
         unread = any(health.fault or health.lag for health in facts.sources)
         blind = unread or bool(facts.paused) or facts.now - started < WARM_UP
-        newest = max(filter(None, _newest(facts, "predictions").values()), default=None)
-        scored = newest and min(newest, facts.now)
+        scored = min(max(_newest(facts, "predictions").values(), default=NEVER), facts.now)
         if any(one.ended and one.source.stream == "predictions" for one in facts.sources):
             scored = facts.now
         sentences = []
@@ -80,13 +79,18 @@ def _usual_silence(facts: FeedFacts, stillness: Stillness, counts: Ints) -> int:
     return max(in_history, stillness.silences[0] if len(stillness.silences) > 1 else 0)
 
 
-def _newest(facts: FeedFacts, stream: Stream) -> dict[str, int | None]:
-    return {key.name: time for key, time in facts.newest.items() if key.stream == stream}
+def _newest(facts: FeedFacts, stream: Stream) -> dict[str, int]:
+    return {key.name: or_never(time) for key, time in facts.newest.items() if key.stream == stream}
+
+
+def _dated(newest: int) -> str:
+    if newest == NEVER:
+        return "none has ever been accepted"
+    return f"the newest is dated {moment(newest)}"
 
 
 def _predictions_cause(facts: FeedFacts, task: Task, span: str) -> str:
-    newest = max(filter(None, _newest(facts, "predictions").values()), default=None)
-    last = f"the newest is dated {moment(newest)}" if newest else "none has ever been accepted"
+    last = _dated(max(_newest(facts, "predictions").values(), default=NEVER))
     return (
         f"No new prediction has come from {source_names(task, 'predictions')} for {span}; {last}. "
         "Check that the model is scoring and that its records are not all rejected."
@@ -95,16 +99,15 @@ def _predictions_cause(facts: FeedFacts, task: Task, span: str) -> str:
 
 def _clock_cause(facts: FeedFacts, task: Task, span: str) -> str:
     newest = _newest(facts, "labels")
-    slowest = min((time or 0 for time in newest.values()), default=0)
+    slowest = min(newest.values(), default=NEVER)
     if facts.clock is not None and slowest > facts.clock:
         behind = [health.source.name for health in facts.sources if health.lag or health.fault]
         return (
             f"The clock has stood at {moment(facts.clock)} for {span}, because "
             f"{quoted(behind) or 'a source'} could not be read to its end. Check the sources' lag."
         )
-    names = quoted(name for name, time in newest.items() if (time or 0) == slowest)
-    last = f"the newest is dated {moment(slowest)}" if slowest else "none has ever been accepted"
+    names = quoted(name for name, time in newest.items() if time == slowest)
     return (
-        f"No new label has come from {names} for {span}; {last}. "
+        f"No new label has come from {names} for {span}; {_dated(slowest)}. "
         "Check that the label job runs and that its records are not all rejected."
     )
