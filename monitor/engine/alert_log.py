@@ -18,10 +18,12 @@ def read(shelf: Shelf) -> list[Alert]:
     return [msgspec.json.decode(entry.data, type=Alert) for entry in shelf.scan(_KIND)]
 
 
-def follow(shelf: Shelf, changed: list[Alert], firing: list[Alert], now: int) -> None:
+def follow(
+    shelf: Shelf, changed: list[Alert], firing: list[Alert], now: int, *, forget: bool = True
+) -> None:
     """Record what started or ended, and forget what is old."""
     for alert in changed:
         record(shelf, alert)
-    if changed:
+    if changed and forget:
         starts = (alert.started - 1 for alert in firing)
         shelf.delete(_KIND, last=min([now - KEPT_FOR, *starts]))

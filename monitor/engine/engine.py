@@ -38,8 +38,10 @@ class _Task:
 
 
 class Engine:
-    def __init__(self, config: Config, state: State, now: int) -> None:
-        self.state = state
+    def __init__(
+        self, config: Config, state: State, now: int, *, keep_every_alert: bool = False
+    ) -> None:
+        self.state, self._keep_every_alert = state, keep_every_alert
         self._tasks: dict[str, _Task] = {}
         self._assessments: dict[str, Assessment] = {}
         self._positions: dict[SourceKey, Any] = {}
@@ -137,8 +139,9 @@ class Engine:
             assessment = task.assessor.assess(now, reached.get(name), own, paused, pause, share)
             self._assessments[name] = assessment
             task.series_limit = task.assessor.series_limit()
-            alert_log.follow(task.shelf, assessment.verdict.changed, assessment.verdict.firing, now)
-            changed += assessment.verdict.changed
+            verdict, forget = assessment.verdict, not self._keep_every_alert
+            alert_log.follow(task.shelf, verdict.changed, verdict.firing, now, forget=forget)
+            changed += verdict.changed
         self._ended = [one for one in self._ended + changed if one.ended and one.ended > now - DAY]
         self._evaluated, self._paused = now, paused
         self._evaluation_seconds = time.perf_counter() - began

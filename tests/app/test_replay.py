@@ -77,6 +77,37 @@ def settled_until(labels):
     return (labels["time"].max() - 6 * HOUR) // HOUR * HOUR
 
 
+def day_of_rows(start, stated):
+    """Every second one is positive."""
+    at = start + np.arange(480) * (DAY // 480)
+    rows = pl.DataFrame({"id": at, "label": np.arange(480) % 2, "probability": stated})
+    return rows.with_columns(time=pl.Series(list(map(iso, at))))
+
+
+def test_alerts_of_years_ago_are_all_shown(tmp_path):
+    starts = [START - 1_000 * DAY, START - 500 * DAY, START]
+    rows = pl.concat(day_of_rows(start, 0.1) for start in starts)
+    write_config(tmp_path, task={"start": iso(starts[0]), "stale_after": "2d"})
+    alerts = json.loads(replay(tmp_path, rows, rows, "--format", "json"))["alerts"]
+    assert alerts[0]["started"][:10] == iso(starts[0])[:10]
+    stale = [one["ended"][:10] for one in alerts if one["rule"] == "CalibrationFeedStale"]
+    assert stale == [iso(start)[:10] for start in starts[1:]]
+
+
+def test_history_before_1970_is_judged_like_any_other(tmp_path):
+    def story(start):
+        rows = pl.concat(day_of_rows(start + n * DAY, 0.1 if n == 5 else 0.5) for n in range(7))
+        write_config(tmp_path, task={"start": iso(start)})
+        labels = rows[:1_200].vstack(rows[1_600:])
+        result = json.loads(replay(tmp_path, rows, labels, "--format", "json"))
+        statuses = [(one["status"], one["started"][11:]) for one in result["statuses"]]
+        return statuses, result["models"][0]["samples"]
+
+    statuses, _ = recent = story(START)
+    assert {"ok", "stale", "labels_missing", "firing"} <= {status for status, _ in statuses}
+    assert story(-7_000 * DAY) == story(-3 * DAY) == recent
+
+
 def test_only_the_fault_alerts_and_the_sums_are_the_batch_result(history, replayed):
     assert {alert["model"] for alert in replayed["alerts"]} == {"faulty"}
     assert iso(FAULT[0] + 6 * HOUR) < replayed["alerts"][0]["started"] < iso(FAULT[0] + 12 * HOUR)

@@ -65,7 +65,7 @@ def replay(
     with storage_faults(scratch), closing(State(scratch / "state", durable=False)) as state:
         spools, notes = _spool(config, files, scratch, on_progress)
         began = min(spool.next_time for spool in spools if spool.next_time is not None)
-        engine, statuses = Engine(config, state, began), StatusLog()
+        engine, statuses = Engine(config, state, began, keep_every_alert=True), StatusLog()
         # A state that the daemon continues must not have a clock in the future.
         for now in play(engine, spools, task.first_pane, times.now() if keep_in else None):
             assessment = engine.assessments[name]
