@@ -13,7 +13,7 @@ from benchmarks.throughput.scenarios import SCENARIOS, Round, Scenario
 from tests.support.servers.kafka import KafkaCluster
 
 _HEADER = """\
-| Input | Pending | Contestant | Events per CPU-second | Times the loop | Private MiB | Disk bytes per pending |
+| Input | Pending | Contestant | Events per CPU-second | Times the loop | Private MiB | Disk bytes per event |
 | --- | ---: | --- | ---: | ---: | ---: | ---: |"""  # noqa: E501
 
 

@@ -57,8 +57,8 @@ _INPUTS = (
     *(Round(codec, 2 * MILLION, codec=codec) for codec in ("gzip", "snappy", "lz4", "zstd")),
     Round("1% faulty", 2 * MILLION, faulty_share=0.01),
     Round("1 KB, 50 unused fields", MILLION, unused_fields=50),
-    Round("batches of 10", 500_000, batch=10),
-    Round("batches of 1", 100_000, batch=1),
+    Round("batches of 10", MILLION, batch=10),
+    Round("single-record batches", 200_000, batch=1),
 )
 _PAIR = ("calmon", "loop")
 
