@@ -53,7 +53,10 @@ def produce(kafka, topic, events):
 
 def configure(daemon, kafka, tasks, **more):
     config = {
-        "kafka": {"bootstrap_servers": kafka.bootstrap_servers, "client": {"fetch_max_wait_ms": 50}},
+        "kafka": {
+            "bootstrap_servers": kafka.bootstrap_servers,
+            "client": {"fetch_max_wait_ms": 50},
+        },
         "http": {"listen": daemon.address},
         "evaluate_every": "500ms",
         "tasks": tasks,
@@ -121,7 +124,9 @@ def test_a_distorted_copy_fires_at_a_webhook_and_then_resolves(kafka, alertmanag
     def play(first, last, power):
         chosen = [pair for pair in season if day(first) <= pair[0]["time"] < day(last)]
         odds = [(one["probability"] / (1 - one["probability"])) ** power for one, _ in chosen]
-        stated = [one | {"probability": x / (1 + x)} for (one, _), x in zip(chosen, odds, strict=True)]
+        stated = [
+            one | {"probability": x / (1 + x)} for (one, _), x in zip(chosen, odds, strict=True)
+        ]
         produce(kafka, task["predictions"]["topic"], stated)
         produce(kafka, task["labels"]["topic"], [label for _, label in chosen])
 

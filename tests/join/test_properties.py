@@ -34,7 +34,9 @@ def tangle(rng, count, hours, ids):
     labels = [
         Label(rng.randrange(ids), when(), rng.randrange(2), rng.randrange(3)) for _ in range(count)
     ]
-    rivals = [one._replace(p=rng.choice(PROBABILITIES)) for one in rng.sample(predictions, count // 8)]
+    rivals = [
+        one._replace(p=rng.choice(PROBABILITIES)) for one in rng.sample(predictions, count // 8)
+    ]
     restamped = [
         one._replace(y=rng.randrange(2), stamp=rng.randrange(3))
         for one in rng.sample(labels, count // 4)

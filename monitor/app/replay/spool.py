@@ -17,7 +17,7 @@ from monitor.sources.reader import SourceHealth
 UNDATED = 1
 """The time that events are given when their file has none."""
 _HIGH, _LOW, _TIME, _VALUE, _ROW, _GROUP, _FIRST_NAME = range(7)
-_BATCH = 1 << 20
+_BATCH = 1 << 19
 _PIECE = 1 << 17
 _SAMPLE_EVERY = 256
 _LOOKUP_ROWS = 1 << 23
@@ -31,6 +31,7 @@ class Spool:
         """Of the model (None) and of each segment field."""
         self._grouped = False
         self._waiting: list[Ints] = []
+        self._shapes: list[tuple[int, ...]] = []
         self._batches: list[Ints] = []
         self._skipped: Counter[str] = Counter()
         self._rejected: list[dict[str, Ints]] = []
@@ -60,6 +61,10 @@ class Spool:
 
     def finish(self) -> None:
         self._spill()
+        if self._shapes:
+            words = np.asarray(np.memmap(self._path, np.int64, "r+"))
+            parts = np.split(words, np.cumsum(np.prod(self._shapes, axis=1))[:-1])
+            self._batches = list(map(np.reshape, parts, self._shapes))
         self._blocks = self._read_blocks()
         self._block: Ints | None = None
 
@@ -114,11 +119,11 @@ class Spool:
     def _spill(self) -> None:
         if not self._waiting:
             return
-        batch = _by_time(np.concatenate(self._waiting, axis=1))
+        first, *others = self._waiting
+        batch = _by_time(np.concatenate(self._waiting, axis=1) if others else first)
         with self._path.open("ab") as file:
-            offset = file.tell()
             file.write(batch.data)
-        self._batches.append(np.asarray(np.memmap(self._path, np.int64, "r+", offset, batch.shape)))
+        self._shapes.append(batch.shape)
         self._waiting = []
 
     def _sample(self) -> Ints:
