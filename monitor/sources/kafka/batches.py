@@ -112,6 +112,11 @@ class Fetched:
         if problem:
             raise problem
 
+    def epoch_before(self, offset: int) -> int:
+        """The leader epoch of the last batch that starts before this offset, or -1."""
+        epochs = self._headers["leader_epoch"][self._base_offsets < offset]
+        return int(epochs[-1]) if len(epochs) else -1
+
     def _bad(self, batch: int, problem: str) -> BadBatchError:
         return BadBatchError(int(self._base_offsets[batch]), problem)
 

@@ -168,7 +168,7 @@ class ClusterReader:
             self._woken.clear()
             return
         self._consumer = self._consumer or BatchConsumer(self._woken, **self._options)
-        self._consumer.follow(wanted)
+        self._consumer.follow(wanted, lambda partition: self._epoch(partition, wanted[partition]))
         try:
             for partition, fetched in self._consumer.fetch(PAUSE_SECONDS):
                 self._read(partition, fetched)
@@ -186,13 +186,19 @@ class ClusterReader:
         found = (each.cursors.get(partition.partition) for each in self._by_topic[partition.topic])
         return [cursor for cursor in found if cursor]
 
+    def _epoch(self, partition: TopicPartition, offset: int) -> int:
+        return max(each.epoch for each in self._cursors(partition) if each.offset == offset)
+
     def _await_survey(self, divergences: dict[TopicPartition, int | None]) -> None:
         """Only a fresh survey tells deleted records from a recreated topic or a shortened log."""
         now = time.monotonic()
         for partition, diverged_at in divergences.items():
             for cursor in self._cursors(partition):
                 cursor.moved_at, cursor.retry_at = now, now + PAUSE_SECONDS
-                if diverged_at is not None and diverged_at < cursor.offset:
+                if diverged_at is None:
+                    # A broker that knows no such epoch also answers "out of range".
+                    cursor.epoch = -1
+                elif diverged_at < cursor.offset:
                     cursor.diverged_at = diverged_at
         self._survey_wanted.set()
 
@@ -200,9 +206,9 @@ class ClusterReader:
         reached = fetched.offset
         try:
             for chunk in fetched.chunks():
-                reached = chunk.end
+                reached, epoch = chunk.end, fetched.epoch_before(chunk.end)
                 for source in self._by_topic[partition.topic]:
-                    for step in source.read(partition.partition, chunk):
+                    for step in source.read(partition.partition, chunk, epoch):
                         self._outbox.put(step)
         except BadBatchError as error:
             for cursor in self._cursors(partition):

@@ -34,6 +34,8 @@ class Cursor:
     topic_id: str | None
     truncated: bool = False
     """No event has been read yet, and the partition's earlier records are gone."""
+    epoch: int = -1
+    """The leader epoch of the last batch read, by which a broker tells whether it still has it."""
     lost: int | None = None
     """A gap, to be reported with the next records."""
     starting: bool = False
@@ -45,7 +47,7 @@ class Cursor:
     problem: str = ""
 
     def position(self) -> dict[str, Any]:
-        return {"offset": self.offset, "topic_id": self.topic_id, "truncated": self.truncated}
+        return {name: getattr(self, name) for name in ("offset", "topic_id", "truncated", "epoch")}
 
     def block(self, problem: str) -> None:
         self.problem, self.retry_at = problem, time.monotonic() + RETRY_SECONDS
@@ -104,18 +106,20 @@ class SourceCursors:
             resume = 0 if recreated else cursor.diverged_at or 0
             cursor.offset, cursor.lost = max(resume, extent.start), cursor.lost or 0
             cursor.diverged_at, cursor.retry_at, cursor.problem = None, 0.0, ""
+            cursor.epoch = -1
         elif cursor.offset < extent.start:
             if cursor.starting:
                 cursor.truncated = True
             else:
                 cursor.lost = (cursor.lost or 0) + extent.start - cursor.offset
             cursor.offset, cursor.retry_at, cursor.problem = extent.start, 0.0, ""
+            cursor.epoch = -1
         elif cursor.offset >= extent.end and cursor.retry_at + RETRY_SECONDS < surveyed_at:
             # The retry met no refusal, and there is no record whose reading would show that.
             cursor.problem = ""
         cursor.topic_id = topic_id or cursor.topic_id
 
-    def read(self, number: int, chunk: Chunk) -> Iterator[Step]:
+    def read(self, number: int, chunk: Chunk, epoch: int = -1) -> Iterator[Step]:
         """Decode what the chunk holds from this source's offset on, or block the cursor."""
         cursor = self.cursors.get(number)
         if not cursor or cursor.retry_at > time.monotonic() or cursor.offset < chunk.start:
@@ -141,6 +145,6 @@ class SourceCursors:
                     "records were lost", **self.key._asdict(), partition=number, count=count
                 )
             cursor.truncated = cursor.truncated and not len(decoded.events)
-        cursor.offset, cursor.moved_at = chunk.end, time.monotonic()
+        cursor.offset, cursor.epoch, cursor.moved_at = chunk.end, epoch, time.monotonic()
         cursor.lost, cursor.starting, cursor.problem = None, False, ""
         yield Step(self.key, str(number), cursor.position(), delivery)

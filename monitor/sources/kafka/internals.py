@@ -6,13 +6,13 @@ import ssl
 import sys
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
-from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
 from kafka.consumer.fetcher import Fetcher
 from kafka.errors import KafkaConnectionError, KafkaError
 from kafka.net.compat import KafkaNetClient
@@ -245,14 +245,21 @@ class BatchConsumer(KafkaConsumer):  # type: ignore[misc]
         """Take part in the group without fetching. False while a rebalance is under way."""
         return bool(self._coordinator.poll(timeout_ms=seconds * 1000))
 
-    def follow(self, offsets: dict[TopicPartition, int]) -> None:
-        """Read exactly these partitions from these offsets, disturbing none that is there."""
+    def follow(
+        self,
+        offsets: dict[TopicPartition, int],
+        epoch: Callable[[TopicPartition], int] = lambda _: -1,
+    ) -> None:
+        """Read exactly these partitions from these offsets, disturbing none that is there.
+
+        Given the `epoch` of the batch before an offset, `fetch` notices a log that has diverged.
+        """
         if offsets.keys() != self._subscription.assignment.keys():
             self.assign(list(offsets))
         for partition, offset in offsets.items():
             position = self._subscription.position(partition)
             if position is None or position.offset != offset:
-                self.seek(partition, offset)
+                self._subscription.seek(partition, OffsetAndMetadata(offset, "", epoch(partition)))
 
 
 class ProducerClient(KafkaNetClient):  # type: ignore[misc]
