@@ -147,6 +147,8 @@ def published(
     for number in range(partitions):
         seal = entries.Seal(ends.get(number, 0), frontiers=frontiers)
         yield number, SEAL, entries.encode(seal)
+    # These seals have no offsets yet. Finding none, the first leader takes the latest.
+    ruling.cuts = dict.fromkeys(range(partitions), -1)
     yield LEADER, SEAL, entries.encode(ruling)
 
 

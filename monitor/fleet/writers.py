@@ -158,7 +158,8 @@ class Publisher:
                 raise LostError("closed")
             self._producer.init_transactions()
         self._producer.begin_transaction()
-        sent, size = [], 0
+        sent: list[Any] = []
+        size = 0
         for writer, key, value in values:
             for name, piece in entries.pieces(writer, key, value):
                 # The library's buffer has no limit.

@@ -238,7 +238,11 @@ def test_a_single_replicas_state_carries_on_in_a_fleet(tmp_path, monkeypatch):
     values = migration.published(
         single.state, [TASK], PARTITIONS, ends, entries.Ruling("ledger", [TASK], 0)
     )
+    # An owner may publish, still catching up, before the first leader has ruled.
+    seal = entries.Seal(ends[1], frontiers={TASK: single.task().frontier}, behind=True)
+    values = [*values, (1, entries.SEAL, entries.encode(seal))]
     fleet = PaperFleet(tmp_path, single.config, single.now, monkeypatch, values, records)
+    assert_same(fleet.lead().snapshot, single.snapshot())
     for step in range(26, 29):
         advance(step, single, fleet)
         assert_same(fleet.settle().snapshot, single.snapshot())
