@@ -98,7 +98,7 @@ def _check_size(table: Table, calendar: Calendar | None) -> None:
         if calendar and rows.times is not None:
             splits["periods"] = calendar.codes(rows.times)
         for name, codes in splits.items():
-            counts[name] = counts.get(name, 0) + np.count_nonzero(np.bincount(codes + 1)[1:])
+            counts[name] = counts.get(name, 0) + len(np.flatnonzero(np.bincount(codes + 1)[1:]))
     if sum(counts.values()) > MOST_RESULTS:
         found = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count > 1)
         raise InputError(
