@@ -15,14 +15,15 @@ from monitor.decode.paths import Shape
 from monitor.decode.reasons import TOO_DEEP, UNDECODABLE, NoEvent
 from monitor.decode.spans import Spans
 from monitor.decode.structs import StructRows, routes_of
-from monitor.jit import inline, locked_kernel
+from monitor.jit import inline, locked_kernel, prefetch
 
 _STRICT = msgspec.json.Decoder().decode
 _LENIENT = json.JSONDecoder().decode
-_BLOCK = 512
-"""Few enough records that their text and their objects stay in the CPU's cache."""
+_BLOCK_BYTES = 192 << 10
+"""Little enough text that it stays in the CPU's cache."""
 _LINES = 64
 """Parsed in one call. A faulty one among them has the others parsed twice."""
+_AHEAD = 2048
 _OPEN, _CLOSE, _NEWLINE, _RETURN, _TAB, _SPACE = b"{}\n\r\t "
 
 
@@ -51,29 +52,29 @@ class JsonParser:
     def glance(self, bodies: Spans) -> Glance | None:
         if self._routes is None:
             return None
-        read = np.empty(len(bodies), np.bool_)
-        rows = StructRows(self._routes, read, room=int(bodies.sizes.sum()) + len(bodies))
-        for first in range(0, len(read), _BLOCK):
-            block = slice(first, first + _BLOCK)
-            rows.extend(self._parse(bodies[block], read[block]))
+        read, size = np.empty(len(bodies), np.bool_), int(bodies.sizes.sum()) + len(bodies) + 1
+        rows = StructRows(self._routes, read, room=size)
+        step = _LINES * (1 + _BLOCK_BYTES * len(read) // size // _LINES)
+        for first in range(0, len(read), step):
+            block = slice(first, first + step)
+            self._parse(bodies[block], read[block], rows)
         return rows.columns(), np.flatnonzero(~read).tolist()
 
-    def _parse(self, bodies: Spans, read: Mask) -> list[Any]:
-        """A row for each body. `read` is set to false where that is only a blank."""
+    def _parse(self, bodies: Spans, read: Mask, rows: StructRows) -> None:
+        """Add a row for each body. `read` is set to false where that is only a blank."""
         text, bounds = _as_lines(bodies.data, bodies.starts, bodies.sizes, read)
-        view, count, rows = text.data, len(read), list[Any]()
-        for start, end in pairwise([*bounds[:-1:_LINES].tolist(), len(text)]):
+        view, cuts = text.data, pairwise([*bounds[:-1:_LINES].tolist(), len(text)])
+        for first, (start, end) in zip(range(0, len(read), _LINES), cuts, strict=True):
             try:
                 parsed = self._decoder.decode_lines(view[start:end])
             except (ValueError, RecursionError):
                 parsed = []
             # No document can hold `}`, a newline and `{` in a row, so none runs on into the next
             # body. If the count is right, each body therefore gave exactly one.
-            if len(parsed) != min(_LINES, count - len(rows)):
-                edges = pairwise(bounds[len(rows) :][: _LINES + 1].tolist())
-                parsed = self._parse_each([view[a:b] for a, b in edges], read[len(rows) :])
-            rows += parsed
-        return rows
+            if len(parsed) != min(_LINES, len(read) - first):
+                edges = pairwise(bounds[first : first + _LINES + 1].tolist())
+                parsed = self._parse_each([view[a:b] for a, b in edges], read[first:])
+            rows.extend(parsed)
 
     def _parse_each(self, bodies: list[memoryview], read: Mask) -> list[Any]:
         unparsed, rows = map(self._decoder.decode, bodies), list[Any]()
@@ -111,6 +112,8 @@ def _as_lines(data: Bytes, starts: Ints, sizes: Ints, braced: Mask) -> tuple[Byt
     bounds[0] = at = 0
     for row in range(len(sizes)):
         first, last = starts[row], starts[row] + sizes[row] - 1
+        prefetch(data, first + _AHEAD)
+        prefetch(data, last + _AHEAD)
         while first < last and _is_space(data[first]):
             first += 1
         while first < last and _is_space(data[last]):

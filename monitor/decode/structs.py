@@ -25,6 +25,7 @@ from monitor.decode.column import (
 )
 from monitor.decode.memory import copy_from, pointer_at
 from monitor.decode.paths import Shape
+from monitor.decode.rows import CHUNK
 from monitor.jit import locked_kernel
 
 _list_item: Any = ExternalFunction("PyList_GetItem", intp(intp, intp))
@@ -75,19 +76,27 @@ class StructRows:
         self._cells = np.empty((2, *self._kinds.shape), np.int64)
         self._text, self._used = np.empty(room, np.uint8), 0
         self._answer = np.empty(1, np.int64)
+        self._waiting: list[Any] = []
         self._count = 0
 
     def extend(self, rows: list[Any]) -> None:
-        first = self._count
+        self._waiting += rows
+        if len(self._waiting) >= CHUNK:
+            self._take_waiting()
+
+    def columns(self) -> list[Column]:
+        self._take_waiting()
+        cells = zip(self._kinds, self._cells[0], self._cells[1], strict=True)
+        return [Column(*parts, self._text[: self._used]) for parts in cells]
+
+    def _take_waiting(self) -> None:
+        rows, first = self._waiting, self._count
         self._count += len(rows)
         if self._count > len(self._read):
             raise IndexError("more rows than there is room for")
         columns = self._kinds, self._cells, self._text, self._read, self._answer
         self._used = _take(id(rows), first, self._count, self._routes, _KNOWN, self._used, *columns)
-
-    def columns(self) -> list[Column]:
-        cells = zip(self._kinds, self._cells[0], self._cells[1], strict=True)
-        return [Column(*parts, self._text[: self._used]) for parts in cells]
+        rows.clear()
 
 
 @locked_kernel

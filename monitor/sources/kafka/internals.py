@@ -29,7 +29,7 @@ from monitor.sources.kafka.batches import Fetched
 logging.getLogger("kafka").propagate = False
 
 _RECEIVE_BYTES = 128 << 10
-_WAKE_BYTES = 1 << 20
+_WAKE_BYTES = 4 << 20
 _IDLE_WAITS = 8
 _HANDSHAKE_SECONDS = 15
 _THROTTLE_CHECK_SECONDS = 0.05
