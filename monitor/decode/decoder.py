@@ -1,6 +1,6 @@
 """Messages become events."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, repeat
 from typing import Any
 
@@ -97,7 +97,7 @@ class Decoder:
         return {location: by_path[path] for location, path in self._fields.items()}, faults
 
     def _select(
-        self, records: Records, bodies: list[_Member]
+        self, records: Records, bodies: Iterable[_Member]
     ) -> tuple[dict[str, Column], Bytes, Ints]:
         """The rows of whole documents, their faults, and the record that each came from."""
         context, calls = self._selector.context, self._selector.calls
@@ -105,6 +105,7 @@ class Decoder:
         headers = records.headers() if "header" in calls else None
         rows, blank = Rows(len(self._fields)), [[None] * len(self._fields)]
         chunk: list[Any] = []
+        chunk_size = CHUNK * len(self._fields)
         faults: list[int] = []
         origins: list[int] = []
         for position, parser, body in bodies:
@@ -118,11 +119,11 @@ class Decoder:
                 found, fault = blank, refusal.reason
             for row in found:
                 chunk += row
-            if len(chunk) >= CHUNK * len(self._fields):
+                faults.append(fault)
+                origins.append(position)
+            if len(chunk) >= chunk_size:
                 rows.extend(chunk)
                 chunk = []
-            faults += [fault] * len(found)
-            origins += [position] * len(found)
         rows.extend(chunk)
         columns = dict(zip(self._fields, rows.columns(), strict=True))
         return columns, np.array(faults, np.uint8), np.array(origins, np.int64)
@@ -138,8 +139,9 @@ def _members(group: Group) -> Iterator[_Member]:
     return zip(group.positions.tolist(), repeat(group.parser), group.bodies)
 
 
-def _in_order(groups: list[Group]) -> list[_Member]:
-    return sorted(chain.from_iterable(map(_members, groups)))
+def _in_order(groups: list[Group]) -> Iterable[_Member]:
+    members = chain.from_iterable(map(_members, groups))
+    return members if len(groups) == 1 else sorted(members)
 
 
 def _rooted(location: str, root: str | None) -> Path:

@@ -1,7 +1,7 @@
 """JMESPath expressions as functions of a document."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import jmespath
@@ -16,6 +16,7 @@ Finder = Callable[[Any], Any]
 Node = dict[str, Any]
 
 _CHAINS = ("subexpression", "index_expression", "pipe")
+_EMPTY: tuple[Any, ...] = (None, "", [], {})
 
 
 def compile_location(location: str, functions: RecordFunctions) -> tuple[Finder, set[str]]:
@@ -58,20 +59,24 @@ def _finder(node: Node, functions: RecordFunctions) -> Finder:
     children = [_finder(child, functions) for child in node["children"]]
     if own and not children:
         return lambda _: own(functions)
+    if own and len(children) == 1:
+        (only,) = children
+        return lambda document: own(functions, only(document))
     if own:
         return lambda document: own(functions, *[child(document) for child in children])
-    return partial(_chain, children) if kind in _CHAINS else partial(_either, *children)
+    return reduce(_chain, children) if kind in _CHAINS else _either(*children)
 
 
-def _chain(steps: list[Finder], value: Any) -> Any:
-    for step in steps:
-        value = step(value)
-    return value
+def _chain(first: Finder, second: Finder) -> Finder:
+    return lambda document: second(first(document))
 
 
-def _either(first: Finder, second: Finder, document: Any) -> Any:
-    value = first(document)
-    return second(document) if value is False or value in (None, "", [], {}) else value
+def _either(first: Finder, second: Finder) -> Finder:
+    def find(document: Any) -> Any:
+        value = first(document)
+        return second(document) if not value and (value is False or value in _EMPTY) else value
+
+    return find
 
 
 def _interpret(interpreter: TreeInterpreter, node: Node, document: Any) -> Any:

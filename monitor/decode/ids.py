@@ -34,10 +34,7 @@ def spell(parts: Sequence[Column], *, gaps: bool = False) -> tuple[Column, Bytes
     if len(parts) == 1:
         return _spell_one(parts[0])
     spelled = [spell([part]) for part in parts]
-    escaped = (
-        [text.replace(b"\\", b"\\\\").replace(b":", b"\\:") for text in _as_bytes(column)]
-        for column, _ in spelled
-    )
+    escaped = (_escaped(column) for column, _ in spelled)
     joined = column_of(list(map(b":".join, zip(*escaped, strict=True))))
     all_faults = np.array([faults for _, faults in spelled])
     return joined, all_faults.min(axis=0) if gaps else all_faults.max(axis=0)
@@ -49,6 +46,13 @@ def _spell_one(part: Column) -> tuple[Column, Bytes]:
     starts, sizes = np.empty(count, np.int64), np.empty(count, np.int64)
     _spell(*part, text, starts, sizes, faults)
     return Column(np.full(count, TEXT, np.uint8), starts, sizes, text), faults
+
+
+def _escaped(spellings: Column) -> list[bytes]:
+    texts = _as_bytes(spellings)
+    if b":" not in (whole := b"".join(texts)) and b"\\" not in whole:
+        return texts
+    return [text.replace(b"\\", b"\\\\").replace(b":", b"\\:") for text in texts]
 
 
 def cluster_groups(spellings: Column) -> Bytes:

@@ -26,6 +26,9 @@ def plain_path(location: str) -> Path | None:
 
 
 def getter(path: Path) -> Callable[[Any], Any]:
+    if len(path) == 1 and isinstance(key := path[0], str):
+        return lambda node: node.get(key) if isinstance(node, dict) else None
+
     def get(node: Any) -> Any:
         for step in path:
             if isinstance(step, str):
