@@ -18,6 +18,7 @@ from monitor.state.entries import Shelf
 from monitor.stats.drift import Drift
 from monitor.stats.statistics import Statistics
 from monitor.sums.book import Book, Pause
+from monitor.times import NEVER, WEEK
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +44,10 @@ class Settled:
         self, drift: Drift, since: int, coverage: Coverage, unseen: float
     ) -> Iterator[int]:
         windows, ends = self.windows, self._ends_after(since)
+        # Later panes may only seem empty, their predictions being behind the labels. So they are
+        # not passed, and are taken as empty only once that makes a difference.
+        newest = int(self.counted[-1]) + self.book.pane if len(self.counted) else NEVER
+        ends = [until for until in ends if not newest < until < newest + WEEK]
         # The week serves only for φ, which is 1 without clusters, and is costly to move far.
         weekly = [windows.week] if ends and self._clustered() else []
         for until in ends:
@@ -58,7 +63,7 @@ class Settled:
                 inflation = Statistics(windows[windows.week].table.sums()).inflation
             drift.take(pane, basis.table.sums(), inflation, unseen, until)
             del pane  # It is as large as a window.
-            yield until
+            yield min(until, newest)
 
     def _clustered(self) -> bool:
         if any(source.fields.cluster for source in self.task.predictions):

@@ -64,3 +64,26 @@ def test_a_rolled_back_model_resolves_a_day_later_across_restarts(tmp_path):
         assert (alert.model, alert.annotations["resolution"]) == ("new", "no longer scoring")
         assert DAY <= alert.ended - (START + rollback * HOUR) <= DAY + HOUR + MINUTE
     assert verdict.status == "ok"
+
+
+def test_predictions_that_arrive_after_their_panes_settle_still_count_as_drift(tmp_path):
+    """Labels stream in, while predictions are exported every six hours."""
+
+    def score(path, export_every):
+        rows, exported = 100, 0
+        settings = {"settle_after": "10m", "stale_after": "1d", "start": "2026-01-01"}
+        p, y = drawn_rows(0, 25 * rows, lambda x: x + 0.2)
+        ids = np.arange(len(p))
+        at = START + ids * (HOUR // rows)
+        with closing(Simulation(path, START, **settings)) as run:
+            for hour in range(1, 26):
+                run.now, new = START + hour * HOUR, slice((hour - 1) * rows, hour * rows)
+                run.label(ids[new], at[new], y[new])
+                if hour % export_every == 1 % export_every:
+                    new, exported = slice(exported, new.stop), new.stop
+                    run.predict(ids[new], at[new], p[new])
+                run.evaluate()
+                evidence = run.evaluate(run.now + MINUTE).evidence
+        return evidence.drift.score(1)[0]
+
+    assert score(tmp_path / "exported", 6) == score(tmp_path / "live", 1) > 5
