@@ -258,8 +258,8 @@ class Assessor:
             filling |= positives - positives_then > _FILLING_SHARE * positives + _FILLING_POSITIVES
         until = self.memory.coverage.settled_until
         if until is not None:
-            lengths = self.task.window_lengths.values()
-            self.memory.fill = [measure(until - length, until) for length in lengths]
+            reaches = self.windows.named.values()
+            self.memory.fill = [measure(until - reach.length, until) for reach in reaches]
         return filling
 
     def _work_through(self, settled: Settled, drifts: bool, unseen: float) -> Iterator[int]:

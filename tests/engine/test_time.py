@@ -160,3 +160,12 @@ def test_the_trend_is_filled_in_after_a_leap(simulation):
     trend = simulation.history.trend(TASK, Series("model"))
     assert trend.ends.tolist() == [T0 + hour * HOUR for hour in range(1, 28)]
     assert trend.values["samples"].tolist() == [10, 20, 30, 40] + [50] * 23
+
+
+def test_filling_panes_that_only_all_holds_wait_too(simulation):
+    hours(simulation, 0, 50, labels=False)
+    hours(simulation, 0, 5, model=None)
+    hours(simulation, 15, 50, model=None)
+    assert [simulation.evaluate().evidence.unsteady for _ in range(2)] == [True, False]
+    hours(simulation, 5, 15, model=None)
+    assert [simulation.evaluate().evidence.unsteady for _ in range(2)] == [True, False]
