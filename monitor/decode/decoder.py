@@ -38,6 +38,8 @@ class Decoder:
         self._filters = {at: _rooted(at, None) for at in mapping.keep}
         paths = [*self._fields.values(), *self._filters.values()]
         self._shape = None if mapping.each else _shape(paths)
+        self.reads_documents = self._shape is None
+        """Then a record takes many Python objects, and may yield many events."""
         self._framing = framing_for(mapping, self._shape)
 
     def decode(self, records: Records) -> Decoded:

@@ -24,6 +24,7 @@ _BLOCK_BYTES = 192 << 10
 _LINES = 64
 """Parsed in one call. A faulty one among them has the others parsed twice."""
 _AHEAD = 2048
+"""Bytes to prefetch: the fetch buffer is larger than the cache."""
 _OPEN, _CLOSE, _NEWLINE, _RETURN, _TAB, _SPACE = b"{}\n\r\t "
 
 
@@ -77,6 +78,7 @@ class JsonParser:
             rows.extend(parsed)
 
     def _parse_each(self, bodies: list[memoryview], read: Mask) -> list[Any]:
+        """Clears `read` for each body that gives no row, and puts a blank in its place."""
         unparsed, rows = map(self._decoder.decode, bodies), list[Any]()
         while True:
             try:

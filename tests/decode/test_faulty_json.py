@@ -134,8 +134,11 @@ HALVES = ['{"id":"a","x":[{}', '{}],"probability":0.5}']
         ['{"id":"}', '{","probability":0.5}', TEXT * 2],
         ['{"id":"a","x}', '{":1,"probability":0.5}', TEXT * 2],
         ["{", "}", "\x0b" + TEXT],
+        ['{"id":[{}', '{}],"probability":0.5}', TEXT * 2],
+        ['{"x":{"a":{}', '{}},"probability":0.5}', TEXT * 2],
+        ['{"id":"a","x":"\\}', '{","probability":0.5}', TEXT * 2],
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_faults_in_braces_do_not_make_up_for_each_other(values):
     decoded = decode("predictions", [GOOD, *values, GOOD])

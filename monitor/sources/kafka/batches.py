@@ -17,6 +17,8 @@ from monitor.sources.kafka.compression import DecompressionError, Decompressor
 
 CHUNK_BYTES = 4 << 20
 """About this much is unpacked at a time: enough to hide a decoder's fixed cost of 0.3 ms."""
+SMALL_CHUNK_BYTES = 768 << 10
+"""For records that grow many times over as they are decoded."""
 _SMALL_BATCH_BYTES = 2048
 """Below this, copying a batch costs less than a call to check it."""
 _CODEC, _LOG_APPEND_TIME, _TRANSACTIONAL, _CONTROL = 7, 8, 16, 32
@@ -95,11 +97,11 @@ class Fetched:
         self.next_offset = int(self._next_offsets.max(initial=offset))
         self.leader_epoch = int(self._headers["leader_epoch"][-1]) if len(headers) else -1
 
-    def chunks(self) -> Iterator[Chunk]:
+    def chunks(self, *, small: bool = False) -> Iterator[Chunk]:
         """Consecutive chunks up to `next_offset`, or up to a faulty batch: `BadBatchError`."""
         sound, problem = self._count_sound()
-        done = self.offset
-        for bodies in self._bodies(np.flatnonzero(self._committed()[:sound])):
+        done, limit = self.offset, SMALL_CHUNK_BYTES if small else CHUNK_BYTES
+        for bodies in self._bodies(np.flatnonzero(self._committed()[:sound]), limit):
             table, walked = self._walk(bodies)
             if walked:
                 end = max(done, int(self._next_offsets[bodies.batches[walked - 1]]))
@@ -163,11 +165,11 @@ class Fetched:
                 committed[batch] = False
         return committed
 
-    def _bodies(self, batches: Ints) -> Iterator[_Bodies]:
+    def _bodies(self, batches: Ints, limit: int) -> Iterator[_Bodies]:
         starts, ends = self._starts[batches] + walker.HEADER_SIZE, self._ends[batches]
         codecs = self._attributes[batches] & _CODEC
         if not codecs.any():
-            cuts = np.flatnonzero(np.diff(starts // CHUNK_BYTES)) + 1
+            cuts = np.flatnonzero(np.diff(starts // limit)) + 1
             for part in starmap(slice, pairwise([0, *cuts, len(batches)])):
                 yield _Bodies(batches[part], self._data, starts[part], ends[part])
             return
@@ -178,7 +180,7 @@ class Fetched:
             try:
                 for codec, start, end in remaining:
                     contents.append(content := decompress(codec, view[start:end]))
-                    if (size := size + len(content)) >= CHUNK_BYTES:
+                    if (size := size + len(content)) >= limit:
                         break
             except DecompressionError as error:
                 problem = self._bad(batches[len(contents)], str(error))

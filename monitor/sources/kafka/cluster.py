@@ -204,8 +204,9 @@ class ClusterReader:
 
     def _read(self, partition: TopicPartition, fetched: Fetched) -> None:
         reached = fetched.offset
+        small = any(source.reads_documents for source in self._by_topic[partition.topic])
         try:
-            for chunk in fetched.chunks():
+            for chunk in fetched.chunks(small=small):
                 reached, epoch = chunk.end, fetched.epoch_before(chunk.end)
                 for source in self._by_topic[partition.topic]:
                     for step in source.read(partition.partition, chunk, epoch):

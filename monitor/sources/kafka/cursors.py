@@ -61,6 +61,7 @@ class SourceCursors:
         self._share = share
         self.cursors = {int(number): Cursor(**position) for number, position in saved.items()}
         self._decoder = decoder
+        self.reads_documents = decoder.reads_documents
         self._first_partitions: int | None = 0 if saved and not share else None
 
     def extents(self, topic: Topic) -> dict[int, Extent]:

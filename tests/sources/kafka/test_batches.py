@@ -104,6 +104,14 @@ def test_records_equal_the_stock_iterators_from_any_offset(chunk_bytes, monkeypa
         assert read(data, offset) == (expected, expected[-1][0] + 1, None)
 
 
+def test_small_chunks_hold_the_same_records():
+    data = b"".join(batch_of(row, [(0, 0, None, bytes(100_000), [])]) for row in range(20))
+    whole, small = (list(Fetched(data, 0).chunks(small=small)) for small in (False, True))
+    assert [len(chunk.records()) for chunk in whole] == [20]
+    assert [len(chunk.records()) for chunk in small] == [8, 8, 4]
+    assert [row for chunk in small for row in rows_of(chunk.records())] == stock(data)
+
+
 def test_a_batch_emptied_by_compaction_is_passed():
     header = bytearray(batch_of(1, [(9, 0, None, b"", [])])[:61])
     struct.pack_into(">i", header, 57, 0)
