@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 import numpy as np
-from llvmlite import ir  # type: ignore[import-untyped]
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 from xxhash import _xxhash, xxh3_128_digest  # type: ignore[attr-defined]
