@@ -138,11 +138,10 @@ def _take(
                 kind, number = FLOAT, as_int(np.float64(_as_float(value)).view(np.int64))
             elif type_ == int_type:
                 kind, number = INTEGER, _as_signed(value, answer_at)
-                if answer[0] > 0:
+                if number == -1 and answer[0]:
                     kind, number = UNSIGNED, _as_unsigned(value)
-                if answer[0] and number == -1:
+                    read[row] &= number != -1
                     _clear_error()
-                    read[row] = False
             elif value == none:
                 kind = NULL
             elif value in (true, false):
