@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import signal
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -40,6 +41,8 @@ def main() -> None:
     # Tracing the libraries' objects, as they load and again at exit, is a quarter of a small run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # As an exception, so that a command which is stopped removes its temporary files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         calmon(prog_name="calmon")
     except CalmonError as error:

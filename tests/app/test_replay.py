@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 from contextlib import closing
 
 import numpy as np
@@ -176,6 +179,17 @@ def test_files_that_cannot_be_replayed_are_refused_by_cause(history, tmp_path):
     with pytest.raises(InputError, match="The config has: t"):
         replay(tmp_path, predictions, labels, "--task", "u")
     assert "No label joined" in replay(tmp_path, predictions, labels.head(0))
+
+
+def test_a_replay_that_is_stopped_leaves_no_scratch_files(tmp_path):
+    write_config(tmp_path)
+    command = [sys.executable, "-m", "monitor", "replay", "--predictions", "-", "--labels", "none"]
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(command, cwd=tmp_path, env=environment, stdin=subprocess.PIPE) as process:
+        wait_until(lambda: list(tmp_path.glob("calmon-replay-*/state/state.sqlite")), 240)
+        process.terminate()
+        assert process.wait(60) == 143
+    assert not list(tmp_path.glob("calmon-replay-*"))
 
 
 class Live:
