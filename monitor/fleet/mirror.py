@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
+from monitor import times
 from monitor.errors import CalmonError
 from monitor.fleet.entries import CLAIM, LEADER, PANE, SEAL, Address, Key, Piece, Ruling, Seal
 from monitor.fleet.tail import Record, Stretch
@@ -16,6 +17,8 @@ from monitor.state.entries import Shelf
 
 Shape = TypeVar("Shape")
 _LATEST = 1 << 62
+_LONGEST_ABSENCE = 20 * times.HOUR
+"""After a day, by default, Kafka no longer tells that a key was deleted."""
 _JOURNAL, _BOOKMARK = "journal", "bookmark"
 _addresses, _pieces = msgspec.json.Decoder(Address), msgspec.msgpack.Decoder(Piece)
 
@@ -23,6 +26,7 @@ _addresses, _pieces = msgspec.json.Decoder(Address), msgspec.msgpack.Decoder(Pie
 class _Bookmark(msgspec.Struct):
     topic_id: str = ""
     position: int = 0
+    stored_at: int = 0
     seals: dict[int, int] = {}
     released: dict[int, int] = {}
 
@@ -56,6 +60,7 @@ class Mirror:
         mark = self._mark
         return (
             mark.topic_id == topic_id
+            and times.now() - mark.stored_at < _LONGEST_ABSENCE
             and all(cuts.get(writer, -1) >= cut for writer, cut in mark.released.items())
             and all(self.has_seal(writer, cut) for writer, cut in cuts.items())
         )
@@ -115,6 +120,7 @@ class Mirror:
     def commit(self) -> None:
         offsets = (entry.offset for entry in self._unfinished.values())
         self._mark.position = min(offsets, default=self.position)
+        self._mark.stored_at = times.now()
         self._bookmarks.save(_BOOKMARK, self._mark)
         self.state.commit()
 

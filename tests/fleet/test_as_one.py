@@ -145,7 +145,8 @@ def test_crashes_expiry_trimming_and_compaction_change_nothing(
         FAULTS[step % len(FAULTS)](fleet)
         led = fleet.settle()
         assert_same(led.snapshot, single.snapshot())
-        if step % 3 == 1:
+        if step % 4 < 2:
+            # It comes back after half a day and carries on, or after longer and starts over.
             follower.close()
             follower = View(fleet, follower.path)
             followed = follower.follow().snapshot

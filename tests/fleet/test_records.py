@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from monitor import times
 from monitor.errors import CalmonError
 from monitor.fleet import entries, ledger
 from monitor.fleet.entries import SEAL, Key
@@ -77,6 +78,16 @@ def test_a_value_does_not_show_before_its_seal(tmp_path):
     mirror = Mirror(tmp_path)
     mirror.take(Stretch(log, len(log), 0))
     assert mirror.get(0, KEY) == b"old"
+
+
+def test_a_copy_that_may_have_missed_deletions_is_not_continued(tmp_path, monkeypatch):
+    mirror = Mirror(tmp_path)
+    mirror.start_over("sums")
+    mirror.commit()
+    assert mirror.continues("sums", {})
+    tomorrow = times.now() + DAY
+    monkeypatch.setattr(times, "now", lambda: tomorrow)
+    assert not mirror.continues("sums", {})
 
 
 def test_a_strangers_record_is_named_by_its_offset_alone(tmp_path):
