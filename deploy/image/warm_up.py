@@ -85,6 +85,7 @@ def write_inputs(streams, broker):
             numeric["time"] = datetime.fromisoformat(row["time"]).timestamp()
             broker.produce(f"text-{stream}", json.dumps(row), headers={"row": str(number)})
             broker.produce(f"numeric-{stream}", json.dumps(numeric))
+            broker.produce(f"framed-{stream}", b"\0\0\0\0\1" + json.dumps(row).encode())
             broker.produce(f"avro-{stream}", as_avro(row, schema), headers={"row": str(number)})
             broker.produce(f"protobuf-{stream}", as_protobuf(row))
         broker.produce(f"text-{stream}", "{faulty")
@@ -99,6 +100,8 @@ def write_config(path, kinds, broker):
         if suffix := {"avro": "avsc", "protobuf": "proto"}.get(kind):
             for stream, source in task.items():
                 source |= {"format": kind, "schema_file": f"{stream}.{suffix}"}
+        if kind == "framed":
+            task = {stream: source | {"format": "json-schema"} for stream, source in task.items()}
         if kind == "text":
             task["predictions"] |= {"segments": ["shop"], "fields": {"cluster": "user"}}
         if kind == "numeric":
@@ -138,7 +141,7 @@ def run_daemon(kinds):
 
 
 def main():
-    kinds = ("text", "numeric", "avro", "protobuf")
+    kinds = ("text", "numeric", "framed", "avro", "protobuf")
     broker = Producer({"test.mock.num.brokers": 1, "log_level": 0})
     write_inputs(events(), broker)
     write_config("config.yaml", kinds, broker)
