@@ -90,7 +90,8 @@ def test_bodies_may_be_as_large_as_ingest_takes_and_a_huge_one_is_refused_unread
     with serving(Shown(), [routes]) as site:
         assert site.request("POST", "/sink", body=b"x" * size).data == b"%d" % size
         with socket.create_connection(("127.0.0.1", site.server.port), timeout=30) as client:
-            client.sendall(b"POST /sink HTTP/1.1\r\nContent-Length: %d\r\n\r\n" % MAX_BODY_BYTES)
+            head = b"POST /sink HTTP/1.1\r\nHost: calmon\r\nContent-Length: %d\r\n\r\n"
+            client.sendall(head % MAX_BODY_BYTES)
             assert b" 413 " in client.recv(100)
 
 
@@ -101,9 +102,9 @@ def test_clients_that_never_read_occupy_no_worker(monkeypatch):
     with serving(Shown(), [routes]) as site:
         clients = [socket.create_connection(("127.0.0.1", site.server.port), 30) for _ in range(3)]
         for client in clients:
-            client.sendall(b"GET /large HTTP/1.1\r\n\r\n")
+            client.sendall(b"GET /large HTTP/1.1\r\nHost: calmon\r\n\r\n")
         try:
-            assert all(client.recv(1) for client in clients)
+            assert all(client.recv(12) == b"HTTP/1.1 200" for client in clients)
             assert site.get("/-/healthy").status == 200
         finally:
             for client in clients:
