@@ -20,20 +20,28 @@ def late_shares(facts: FeedFacts, task: Task) -> tuple[float | None, float | Non
     return negatives, positives
 
 
+def evidently_biased(late: int, count: int, other_share: float) -> bool:
+    """Whether one class has too many late labels, given the late share of the other."""
+    allowed = _allowed(count, other_share)
+    return late >= MIN_LATE and late > allowed + 3 * math.sqrt(allowed)
+
+
+def _allowed(count: int, other_share: float) -> float:
+    return count * (other_share + TOLERANCE)
+
+
 class Guard(msgspec.Struct):
     withholding: bool = False
 
     def check(self, facts: FeedFacts, task: Task) -> Finding | None:
         counts = _counts(facts, task)
         shares = [late / max(count, 1) for late, count in counts]
-        allowed = [counts[label][1] * (shares[1 - label] + TOLERANCE) for label in (0, 1)]
-        excess = [late - limit for (late, _), limit in zip(counts, allowed, strict=True)]
         # Only the class with the larger late share can be over its allowance.
         slow = int(shares[1] >= shares[0])
         late, count = counts[slow]
-        if late >= MIN_LATE and excess[slow] > 3 * math.sqrt(allowed[slow]):
+        if evidently_biased(late, count, shares[1 - slow]):
             self.withholding = True
-        elif excess[slow] <= 0:
+        elif late <= _allowed(count, shares[1 - slow]):
             self.withholding = False
         if not self.withholding:
             return None

@@ -13,7 +13,7 @@ from monitor.app.onboarding.pairing import Pairing
 from monitor.app.onboarding.scan import MAX_COUNTED_SERIES, Scan
 from monitor.arrays import Ints
 from monitor.config.task import Task
-from monitor.feed.late import MIN_LATE, TOLERANCE
+from monitor.feed.late import evidently_biased
 from monitor.sums.delays import DELAY_EDGES
 from monitor.times import DAY, MINUTE, duration_text, rough_duration
 
@@ -93,8 +93,7 @@ def _delays(task: Task, pairing: Pairing) -> Iterator[Note]:
         if late[label] <= 0.01 * count:
             yield Note("ok", text)
             continue
-        allowed = count * (other_share + TOLERANCE)
-        biased = late[label] >= MIN_LATE and late[label] > allowed + 3 * math.sqrt(allowed)
+        biased = evidently_biased(late[label], count, other_share)
         advice = f"Raise it to at least {duration_text(needed_settle_after(delays))}"
         yield Note("error" if biased else "warning", f"{text}. {advice}")
     yield from _odd_delays(task, pairing, np.concatenate(delays))
