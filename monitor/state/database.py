@@ -125,6 +125,8 @@ def storage_faults(directory: Path) -> Iterator[None]:
     """Report what the disk or SQLite refuses in one line."""
     try:
         yield
+    except BrokenPipeError:
+        raise  # Whoever read standard output has left, which is no fault of the disk.
     except (OSError, sqlite3.DatabaseError) as error:
         # Python raises an OperationalError with no name for stored text that is not UTF-8.
         unnamed = "SQLITE_CORRUPT" if isinstance(error, sqlite3.OperationalError) else ""
