@@ -58,7 +58,7 @@ bench: $(VENV)/.development
 
 .PHONY: soak
 
-# Takes about 30 minutes and 10 GB of temporary files. The disk faults need root.
+# A long run, with some 10 GB of temporary files. The disk faults need root.
 soak: $(VENV)/.development
 	$(BIN)/python -m benchmarks.soak faults
 	$(BIN)/python -m benchmarks.soak year
