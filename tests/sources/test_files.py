@@ -94,15 +94,18 @@ SAVED = {
     "spaces around quotes": each_line(lambda line: '"' + line.replace(",", '" , "') + '"'),
     "quoted separators and breaks": each_line(lambda line: '"x,\n""y""",' + line),
     "inch marks": each_line(lambda line: '5" disk,' + line),
-    "gzip": gzip.compress(CLEAN.encode()),
-    "gzip of two members": gzip.compress(HEADER.encode()) + gzip.compress(BODY.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
+    "gzip of two members": gzip.compress(HEADER.encode(), mtime=0)
+    + gzip.compress(BODY.encode(), mtime=0),
     "JSON Lines": LINES,
     "JSON Lines with BOM, CRLF and blanks": "\ufeff" + LINES.replace("\n", "\r\n \r\n"),
     "JSON array": json.dumps(RECORDS, indent=2),
     "JSON array with NaN": json.dumps([record | {"x": float("nan")} for record in RECORDS]),
     "indented JSON objects": "\n".join(json.dumps(record, indent=2) for record in RECORDS),
     "Parquet": as_parquet(pl.read_csv(CLEAN.encode(), try_parse_dates=True)),
-    "gzipped Parquet": gzip.compress(as_parquet(pl.DataFrame(RECORDS).rename({"id": "ID"}))),
+    "gzipped Parquet": gzip.compress(
+        as_parquet(pl.DataFrame(RECORDS).rename({"id": "ID"})), mtime=0
+    ),
 }
 
 
@@ -255,13 +258,13 @@ REFUSED = [
     (CLEAN.encode("utf-16-le"), "not UTF-8"),
     (CLEAN.replace("m1", "é").encode("latin-1"), "not UTF-8"),
     (b'{"id": "\xe9", "probability": 0.5}', "not UTF-8"),
-    (gzip.compress(CLEAN.encode())[:-9], "gzip data is cut short"),
+    (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "gzip data is cut short"),
     (SAVED["Parquet"][:-20], "Parquet is cut short"),
     (json.dumps(RECORDS)[:-1], "bad JSON on line 1"),
     ('[{"a":' + "[" * 100_000, "nested too deeply"),
     (b"PK\x03\x04rest", "Excel workbook"),
-    (gzip.compress(HEADER.encode() + b"x" * (22 << 20), 1), "a row is longer than 16 MiB"),
-    (gzip.compress(b"{" + b"x" * (22 << 20), 1), "a row is longer than 16 MiB"),
+    (gzip.compress(HEADER.encode() + b"x" * (22 << 20), 1, mtime=0), "a row is longer than 16 MiB"),
+    (gzip.compress(b"{" + b"x" * (22 << 20), 1, mtime=0), "a row is longer than 16 MiB"),
 ]
 
 

@@ -84,7 +84,9 @@ def test_every_format_is_read_and_unfinished_or_hidden_files_are_not(folder, dae
     (folder / "day=1").mkdir()
     (folder / "_temporary").mkdir()
     (folder / "a.CSV").write_text(table(1))
-    (folder / "day=1/b.jsonl.gz").write_bytes(gzip.compress(b'{"id": 2, "probability": 0.002}'))
+    (folder / "day=1/b.jsonl.gz").write_bytes(
+        gzip.compress(b'{"id": 2, "probability": 0.002}', mtime=0)
+    )
     pl.DataFrame({"id": [3], "probability": [0.003]}).write_parquet(folder / "c.parquet")
     (folder / os.fsdecode(b"caf\xe9.csv")).write_text(table(4))
     (folder / "empty.csv").touch()
@@ -143,7 +145,7 @@ def rewrite(path):
 
 
 def pack(path):
-    path.with_suffix(".csv.gz").write_bytes(gzip.compress(path.read_bytes()))
+    path.with_suffix(".csv.gz").write_bytes(gzip.compress(path.read_bytes(), mtime=0))
     path.unlink()
 
 
@@ -222,7 +224,7 @@ def test_a_large_file_resumes_where_the_last_commit_left_it(folder, daemon, monk
     ("content", "cause"),
     [
         (b"private,0.5\n", "there is no column `id`"),
-        (gzip.compress(table(5).encode())[:-5], "gzip data is cut short"),
+        (gzip.compress(table(5).encode(), mtime=0)[:-5], "gzip data is cut short"),
         (b"PAR1 unfinished", "Parquet is cut short"),
         (b"id,probability\n" + b"1,private\n" * 20, "rejected as bad_probability"),
     ],

@@ -88,7 +88,7 @@ def test_a_request_is_answered_only_by_the_commit_that_holds_it(endpoint):
         '{"id": 1, "label": 1}\n{"id": 2, "label": 0}\n',
         '[{"id": 1, "label": 1}, {"id": 2, "label": 0}]',
         "id;label\n1;yes\n2;no\n",
-        gzip.compress(b'{"id": 1, "label": 1}\n{"id": 2, "label": 0}'),
+        gzip.compress(b'{"id": 1, "label": 1}\n{"id": 2, "label": 0}', mtime=0),
     ],
 )
 def test_bodies_of_each_form_and_the_arrival_time_stands_in(endpoint, body):
@@ -125,7 +125,7 @@ def test_the_reply_tells_which_rows_were_rejected(endpoint):
         ({"data": "private"}, 400),
         ({"data": parquet_of(LABEL)}, 400),
         ({"data": b" " * (http.MAX_BODY_BYTES + 1)}, 413),
-        ({"data": gzip.compress(b"{" + b" " * 2 * http.MAX_BODY_BYTES, 1)}, 413),
+        ({"data": gzip.compress(b"{" + b" " * 2 * http.MAX_BODY_BYTES, 1, mtime=0)}, 413),
     ],
 )
 def test_a_refused_request_stores_nothing(endpoint, request_, status):
