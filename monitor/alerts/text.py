@@ -11,9 +11,9 @@ from monitor.arrays import Floats
 from monitor.config.alerts import DEFAULT_CONDITIONS, DRIFT_SCORE, PROVISIONAL, Condition, Rule
 from monitor.config.task import Task
 from monitor.feed.verdict import Finding
+from monitor.feed.wording import moment
 from monitor.stats.drift import by_range
 from monitor.stats.statistics import Statistics
-from monitor.times import SECOND, iso
 
 _SUMMARIES = {
     "CalibrationZ": "A model's errors are not the size that its probabilities imply",
@@ -34,19 +34,16 @@ class Writer:
         self._name, self._task, self._url = name, task, url
 
     def feed_alerts(self, findings: Iterable[Finding], now: int) -> dict[str, Alert]:
-        """One alert per rule, however many sources it was found in."""
-        by_rule: dict[str, list[Finding]] = {}
-        for finding in findings:
-            by_rule.setdefault(finding.rule, []).append(finding)
         alerts = {}
-        for rule, found in by_rule.items():
+        for finding in findings:
+            rule = finding.rule
             annotations = {
-                "summary": found[0].summary,
-                "description": " ".join(finding.description for finding in found),
+                "summary": finding.summary,
+                "description": finding.description,
                 "dashboard_url": f"{self._url}/",
                 "runbook_url": f"{self._url}/runbook#{rule.lower()}",
             }
-            alerts[rule] = Alert(rule, self._name, "", "all", found[0].severity, now, annotations)
+            alerts[rule] = Alert(rule, self._name, "", "all", finding.severity, now, annotations)
         return alerts
 
     def rule_alert(
@@ -75,7 +72,7 @@ class Writer:
         rows, positives, _ = ranges.sum(axis=0)
         sentences = [
             f"{subject} of task {self._name}: {levels}{period}.",
-            f"Predictions from {_moment(start)} to {_moment(end)} have {rows:,.0f} labelled "
+            f"Predictions from {moment(start)} to {moment(end)} have {rows:,.0f} labelled "
             f"rows, {positives:,.0f} of them positive.",
         ]
         if rule.when.keys() & set(PROVISIONAL):
@@ -93,7 +90,7 @@ class Writer:
                 "if probabilities are rounded before they are sent, send more decimals."
             )
         if firing_since is not None:
-            sentences.append(f"Firing since {_moment(firing_since)}.")
+            sentences.append(f"Firing since {moment(firing_since)}.")
         sentences.append(f"Next: {advice or _NO_PATTERN_ADVICE}.")
 
         query = urlencode({"task": self._name, "model": model, "segment": segment})
@@ -149,7 +146,3 @@ def _percent(share: float) -> str:
     if share > 0.99:
         return f"{100 - float(f'{100 * (1 - share):.2g}'):.8g}%"
     return f"{100 * share:.3g}%"
-
-
-def _moment(instant: int) -> str:
-    return iso(instant // SECOND * SECOND)

@@ -83,7 +83,7 @@ def command(
     chosen_format = file_format or table_format(output)
 
     if state_dir is None:
-        config = load_config(config_path)
+        config = load_config(config_path, absent_secrets=[])
         history, tasks = History(config.state_dir), config.tasks
     else:
         history, tasks = History(state_dir), {}

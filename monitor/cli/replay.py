@@ -62,7 +62,7 @@ def command(
         if output == "html":
             from monitor.report.html import replay_html
 
-            click.echo(replay_html(replay.snapshot, replay.history))
+            click.echo(replay_html(replay.snapshot, replay.history).encode())
         elif output == "json":
             click.echo(msgspec.json.format(msgspec.json.encode(summary.document(replay))))
         else:

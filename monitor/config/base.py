@@ -50,6 +50,11 @@ def _beside_config(path: Path, info: ValidationInfo) -> Path:
     return folder / os.path.expanduser(path)  # noqa: PTH111 - Path's own raises on ~nobody
 
 
+def switched(value: Any) -> Any:
+    """Let `true` stand for a section with its defaults, and `false` for none."""
+    return {} if value is True else None if value is False else value
+
+
 def listed(value: Any) -> Any:
     """Let one item stand for a list of one."""
     return value if isinstance(value, list | tuple) else [value]

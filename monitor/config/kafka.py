@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from monitor.config.base import Strict, listed
+from monitor.config.base import Strict, listed, switched
 from monitor.config.endpoints import HttpUrl, Tls
 
 FIXED_OPTIONS: dict[str, Any] = {
@@ -118,14 +118,10 @@ class Sasl(Strict):
         return self
 
 
-def _switch(value: Any) -> Any:
-    return {} if value is True else None if value is False else value
-
-
 class Kafka(Strict):
     bootstrap_servers: Annotated[str, BeforeValidator(_servers)] = "localhost:9092"
     """One or more brokers, as host:port."""
-    tls: Annotated[Tls | None, BeforeValidator(_switch)] = None
+    tls: Annotated[Tls | None, BeforeValidator(switched)] = None
     """`true`, `false`, or a section with certificate files. Default: on with `sasl`, else off."""
     sasl: Sasl | None = None
     """How to log in."""

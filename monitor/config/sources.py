@@ -3,12 +3,12 @@
 import ipaddress
 import os
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 from urllib3.util import parse_url
 
-from monitor.config.base import LocalPath, PositiveDuration, Strict
+from monitor.config.base import LocalPath, PositiveDuration, Strict, switched
 from monitor.config.kafka import Kafka
 from monitor.config.mapping import Mapping, Name
 from monitor.events import SourceKey
@@ -37,10 +37,6 @@ def _token(token: SecretStr) -> SecretStr:
     return token
 
 
-def _switch(value: Any) -> Any:
-    return {} if value is True else None if value is False else value
-
-
 class Ingest(Strict):
     token: Annotated[SecretStr, AfterValidator(_token)] | None = None
     """What senders give as `Authorization: Bearer`. Required unless `http.listen` is loopback."""
@@ -61,7 +57,7 @@ class Source(Mapping):
     extension."""
     quiet_for: PositiveDuration = 10 * SECOND
     """How long a file in the folder must stay unchanged before it is read."""
-    http: Annotated[Ingest | None, BeforeValidator(_switch)] = None
+    http: Annotated[Ingest | None, BeforeValidator(switched)] = None
     """`true`, or a section with a `token`, to take POSTs at `/api/v1/tasks/TASK/predictions` or
     `/api/v1/tasks/TASK/labels`."""
 
@@ -83,7 +79,7 @@ class Source(Mapping):
             found = f", not {' and '.join(f'`{key}`' for key in given)}" if given else ""
             raise ValueError(f"a source needs exactly one of `topic`, `folder` and `http`{found}")
         owners = {"kafka": "topic", "alias": "folder", "pattern": "folder", "quiet_for": "folder"}
-        for key in owners.keys() & self.model_fields_set:
+        for key in sorted(owners.keys() & self.model_fields_set):
             if given != [owners[key]]:
                 written = type(self).model_fields[key].alias or key
                 raise ValueError(f"`{written}` applies only to a source with a `{owners[key]}`")

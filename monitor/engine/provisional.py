@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from monitor.arrays import Floats, Ints
+from monitor.config.alerts import PROVISIONAL
 from monitor.engine.coverage import Coverage
 from monitor.feed.early import early_observed_expected_ratio
 from monitor.stats.ratio import ratio
@@ -13,8 +14,6 @@ from monitor.stats.sums import TRAFFIC
 from monitor.sums.book import Book, Pause
 from monitor.sums.sparse import Table
 from monitor.times import NEVER
-
-NAMES = ("provisional_predictions", "provisional_mean_prediction", "early_observed_expected_ratio")
 
 
 class Unsettled:
@@ -54,7 +53,9 @@ class Unsettled:
             self._week.delays(),
             self._settle_after,
         )
-        return dict(zip(NAMES, (predictions, ratio(predicted, predictions), early), strict=True))
+        return dict(
+            zip(PROVISIONAL, (predictions, ratio(predicted, predictions), early), strict=True)
+        )
 
 
 class Provisional(Mapping[str, Floats]):
@@ -68,12 +69,12 @@ class Provisional(Mapping[str, Floats]):
         return self._unsettled.over(self._length)
 
     def __getitem__(self, name: str) -> Floats:
-        if name not in NAMES:
+        if name not in PROVISIONAL:
             raise KeyError(name)
         return self._values[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(NAMES)
+        return iter(PROVISIONAL)
 
     def __len__(self) -> int:
-        return len(NAMES)
+        return len(PROVISIONAL)

@@ -9,7 +9,7 @@ from monitor.config.task import Task
 from monitor.events import Series, SourceKey, Stream
 from monitor.feed.verdict import FeedVerdict
 from monitor.sources.reader import SourceHealth
-from monitor.stats.statistics import Bins, Thresholds
+from monitor.stats.bins import Bins, Thresholds
 from monitor.sums.delays import Delays
 from monitor.sums.sparse import SparseSums
 from monitor.sums.timeline import Timeline
@@ -92,7 +92,7 @@ class TaskSnapshot:
     newest_prediction: Ints
     statuses: Sequence[Status]
     status: Status
-    """The task's own, which exists even with no series: its feed's, or its worst series'."""
+    """The task's own, which exists even with no series: see `Verdict.status`."""
     drift_score: Floats
     windows: Mapping[str, WindowSnapshot]
     """Shortest first, then `all`. They hold no rows until the task has a clock."""

@@ -88,7 +88,7 @@ class Gaps(msgspec.Struct):
         timeline = facts.timeline
 
         def events(start: int, end: int) -> int:
-            rows = slice(*np.searchsorted(timeline.starts, (start, end)))
+            rows = timeline.between(start, end)
             return int(timeline.predictions[rows].sum() + timeline.joined[rows].sum())
 
         before = self.older_counts

@@ -40,8 +40,7 @@ def coverage(facts: FeedFacts, exclusions: Sequence[Exclusion]) -> Level | None:
     if exclusions:
         predictions, labelled = predictions.copy(), labelled.copy()
     for exclusion in exclusions:
-        bounds = exclusion.start - facts.pane + 1, exclusion.end
-        rows = slice(*np.searchsorted(timeline.starts, bounds))
+        rows = timeline.between(exclusion.start - facts.pane + 1, exclusion.end)
         predictions[rows] = labelled[rows] = 0
     return recent_level(facts, labelled, predictions, or_never(facts.start), facts.settled_until)
 

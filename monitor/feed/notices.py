@@ -103,7 +103,7 @@ def predictions_rejected(rejects: str | None) -> Finding | None:
         "CalibrationPredictionsRejected",
         "Many predictions are faulty and are left out",
         rejects,
-        "The task's page lists recent rejects by offset. Correct the producer or the mapping.",
+        "The overview page lists recent rejects by offset. Correct the producer or the mapping.",
     )
 
 

@@ -131,7 +131,7 @@ class Pulse:
 def pulses(facts: FeedFacts, grid: Grid, delays: Floats, settle_after: int) -> Iterator[Pulse]:
     """The task's pulse, then each source's if it has several. `delays` is a histogram per class."""
     timeline = facts.timeline
-    rows = slice(*np.searchsorted(timeline.starts, (grid.origin, grid.time(grid.size))))
+    rows = timeline.between(grid.origin, grid.time(grid.size))
     cells = (timeline.starts[rows] - grid.origin) // grid.step
 
     def gridded(values: Ints) -> Floats:

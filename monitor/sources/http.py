@@ -94,7 +94,7 @@ class HttpReader:
                 # A small one can unpack to any size.
                 raise FileError(file.name, "it is Parquet; send JSON or CSV, or use a folder")
             chunks = file.decode([self._decoders[request.key]], stamp)
-            request.parts = [refuse_future(part, stamp) for (part,) in chunks]
+            request.parts = [refuse_future(part, stamp + times.set_back()) for (part,) in chunks]
         if not request.parts:
             return []
         with self._lock:

@@ -20,12 +20,10 @@ class Bins:
 
     rule: str
     """Such as "10 equal-width bins"."""
-    fixed: bool
-    """All series share the edges. Otherwise the data decides them, and a series with fewer bins
-    than another is padded with empty ones whose edges are NaN."""
     lower: Floats
     upper: Floats
-    """A bin includes its upper edge."""
+    """A bin includes its upper edge. Where the data decides the edges, a series with fewer bins
+    than another is padded with empty ones whose edges are NaN."""
     samples: Floats
     positives: Floats
     mean_prediction: Floats
@@ -49,7 +47,7 @@ class Bins:
         else:
             lower[:], upper[:] = edges[:-1], edges[1:]
         mean = np.clip(ratio(total, samples), lower, upper)
-        return cls(rule_text(options), edges is not None, lower, upper, samples, positives, mean)
+        return cls(rule_text(options), lower, upper, samples, positives, mean)
 
     @cached_property
     def observed_rate(self) -> Floats:

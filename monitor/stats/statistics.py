@@ -19,8 +19,6 @@ from monitor.stats.options import DEFAULTS, Options
 from monitor.stats.ratio import ratio
 from monitor.stats.sums import ERRORS, INFORMATION, VARIANCE, Sums
 
-__all__ = ["Bins", "Statistics", "Thresholds"]
-
 
 class Statistics(Mapping[str, Floats]):
     """The statistics by public name, one element per series.

@@ -42,10 +42,6 @@ class SparseSums:
             np.concatenate([np.empty((0, 3)), *(part.ranges for part in parts)]),
         )
 
-    @property
-    def nbytes(self) -> int:
-        return self.keys.nbytes + self.values.nbytes + self.ranges.nbytes
-
     def without_empty_slots(self) -> "SparseSums":
         occupied = self.values[:, 0] != 0
         if occupied.all():
@@ -65,7 +61,7 @@ class SparseSums:
         return _delays(np.bincount(self.keys[own], self.values[own, 0], _DELAY_KEYS))
 
     def of(self, series: Sequence[int] | Ints) -> Sums:
-        """Dense sums of the given series, in the given order."""
+        """Dense sums of the given series, in the given order. No key may be listed twice."""
         wanted, order = np.unique(np.asarray(series, np.int64), return_inverse=True)
         sums = Sums.empty(len(wanted))
         rows = self.keys // SLOTS - EXTRA_ROWS

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from monitor.alerts.evidence import unseen_share
 from monitor.config.task import ALL
 from monitor.engine.snapshot import TaskSnapshot
 from monitor.stats import documents
@@ -73,8 +74,8 @@ def series_view(
     window = task.windows[name]
     sums = window.sums.of([index])
     preceding = window.preceding.of([index]) if window.preceding is not None else None
-    unseen = task.feed.late_share[1] if task.config.missing_label == "negative" else None
-    statistics = Statistics(sums, task.config, preceding=preceding, unseen=unseen or 0.0)
+    unseen = unseen_share(task.config, task.feed)
+    statistics = Statistics(sums, task.config, preceding=preceding, unseen=unseen)
     effect = float(statistics.clusters.effect[0])
     has_rows = bool(statistics["samples"][0])
 

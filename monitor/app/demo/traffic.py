@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from monitor import times
 from monitor.events import CLUSTER_GROUPS, Decoded, Delivery, Events, Names, SourceKey
@@ -77,12 +78,8 @@ class Traffic:
         drifted = np.where(at < self._drift, log_odds + noise, 1.35 * log_odds - 0.15)
         for model, scores in ((HEALTHY, log_odds), (DRIFTING, drifted)):
             models = Names(np.zeros(count, np.int64), [model])
-            events = Events(ids, at, _expit(scores), at, rows, models, regions, customers)
+            events = Events(ids, at, expit(scores), at, rows, models, regions, customers)
             self._waiting.append((PREDICTIONS, events))
-        y = random.random(count) < _expit(log_odds)
+        y = random.random(count) < expit(log_odds)
         known = at + (random.gamma(2, np.where(y, 1.0, 0.4)) * HOUR).astype(np.int64)
         self._waiting.append((LABELS, Events(ids, known, y.astype(float), known, rows)))
-
-
-def _expit(log_odds: np.ndarray) -> np.ndarray:
-    return np.asarray(1 / (1 + np.exp(-log_odds)))

@@ -9,7 +9,8 @@ from monitor.events import OUTCOMES, STREAMS
 from monitor.report.text import number_text, printable, table, wrapped
 from monitor.stats.documents import numbers
 from monitor.sums.delays import Delays
-from monitor.times import SECOND, duration_text, iso, rough_duration
+from monitor.times import duration_text, iso, rough_duration
+from monitor.views.plain import seconds
 
 _PERCENTILES = (50, 90, 99)
 _SHOWN = {
@@ -49,7 +50,7 @@ def document(replay: Replay) -> dict[str, Any]:
         "label_delay": {
             str(label): {"labels": delays.count(label)}
             | {
-                f"p{percent}_seconds": _seconds(delays.quantile(label, percent / 100))
+                f"p{percent}_seconds": seconds(delays.quantile(label, percent / 100))
                 for percent in _PERCENTILES
             }
             for label in (0, 1)
@@ -91,8 +92,10 @@ def _alerts(alerts: list[dict[str, Any]]) -> list[str]:
     ]
     header = ["started (UTC)", "ended", "rule", "model", "segment"]
     lines = ["Alerts that would have fired", *table([header, *rows], "<<<<<")]
-    firsts = {one["model"] or one["rule"]: one for one in reversed(alerts)}
-    for subject, first in list(reversed(firsts.items()))[:10]:
+    firsts: dict[str, dict[str, Any]] = {}
+    for one in alerts:
+        firsts.setdefault(one["model"] or one["rule"], one)
+    for subject, first in list(firsts.items())[:10]:
         lines += ["", f"  First alert of {subject}:", *wrapped(first["description"])]
     return lines
 
@@ -151,10 +154,6 @@ def _suggested_settle_after(delays: Delays) -> int | None:
 
 def _stretch(started: int, ended: int | None) -> dict[str, str | None]:
     return {"started": iso(started), "ended": None if ended is None else iso(ended)}
-
-
-def _seconds(duration: int | None) -> float | None:
-    return None if duration is None else duration / SECOND
 
 
 def _minute(time: str | None) -> str:

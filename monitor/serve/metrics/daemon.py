@@ -11,7 +11,7 @@ from monitor.engine.snapshot import Snapshot, TaskSnapshot
 from monitor.events import OUTCOMES, STREAMS, SourceKey
 from monitor.serve.metrics.columns import PREFIX
 from monitor.serve.view import View
-from monitor.times import SECOND
+from monitor.views.plain import seconds
 
 HELP = {
     "task_status": "1 for the task's status: its feed's, or else its worst series'.",
@@ -76,7 +76,7 @@ def _live_samples(view: View) -> Iterator[_Sample]:
     yield "build_info", {"version": _version()}, 1
     yield "commit_duration_seconds", {}, view.commit_seconds
     yield "config_last_reload_successful", {}, view.reload_ok
-    yield "config_last_reload_success_timestamp_seconds", {}, _seconds(view.reloaded_at)
+    yield "config_last_reload_success_timestamp_seconds", {}, seconds(view.reloaded_at)
     pushes = view.pushes()
     yield "pushing", {}, bool(pushes)
     for push in pushes:
@@ -94,7 +94,7 @@ def _snapshot_samples(snapshot: Snapshot) -> Iterator[_Sample]:
     yield "disk_free_bytes", {}, snapshot.disk_free_bytes
     yield "disk_size_bytes", {}, snapshot.disk_size_bytes
     yield "reading_paused", {}, snapshot.paused is not None
-    yield "evaluation_timestamp_seconds", {}, _seconds(snapshot.evaluated)
+    yield "evaluation_timestamp_seconds", {}, seconds(snapshot.evaluated)
     yield "evaluation_duration_seconds", {}, snapshot.evaluation_seconds
 
 
@@ -103,10 +103,10 @@ def _task_samples(task: TaskSnapshot) -> Iterator[_Sample]:
         yield "task_status", {"status": status}, status == task.status
     for alert in task.alerts:
         labels = {key: getattr(alert, key) for key in ("model", "segment", "rule", "severity")}
-        yield "alert_started_timestamp_seconds", labels, _seconds(alert.started)
-    yield "clock_timestamp_seconds", {}, _seconds(task.clock)
-    yield "settled_timestamp_seconds", {}, _seconds(task.settled_until)
-    yield "settle_after_seconds", {}, _seconds(task.config.settle_after)
+        yield "alert_started_timestamp_seconds", labels, seconds(alert.started)
+    yield "clock_timestamp_seconds", {}, seconds(task.clock)
+    yield "settled_timestamp_seconds", {}, seconds(task.settled_until)
+    yield "settle_after_seconds", {}, seconds(task.config.settle_after)
     yield "series", {}, int((~task.retired).sum())
     yield "pending_predictions", {}, task.pending
     yield "coverage_ratio", {}, task.feed.coverage
@@ -115,7 +115,7 @@ def _task_samples(task: TaskSnapshot) -> Iterator[_Sample]:
         of_class = {"class": str(label)}
         yield "late_label_ratio", of_class, task.feed.late_share[label]
         for percentile in (50, 90, 99):
-            delay = _seconds(task.delays.quantile(label, percentile / 100))
+            delay = seconds(task.delays.quantile(label, percentile / 100))
             yield "label_delay_seconds", of_class | {"percentile": str(percentile)}, delay
 
 
@@ -143,10 +143,6 @@ def _source_samples(task: TaskSnapshot) -> Iterator[_Sample]:
 
 def _source_labels(source: SourceKey) -> dict[str, str]:
     return {"stream": source.stream, "source": source.name}
-
-
-def _seconds(microseconds: int | None) -> float | None:
-    return None if microseconds is None else microseconds / SECOND
 
 
 @cache
