@@ -111,6 +111,13 @@ def test_the_reply_tells_which_rows_were_rejected(endpoint):
     assert len(endpoint.deliveries) == 2
 
 
+def test_a_clock_that_was_set_back_costs_no_event(endpoint, monkeypatch):
+    true_time = time.time()
+    monkeypatch.setattr("monitor.times.now", lambda: int((time.time() - 7200) * 1e6))
+    reply = endpoint.post(json=LABEL | {"time": true_time})
+    assert (reply.status_code, reply.json["stored"]) == (200, 1)
+
+
 @pytest.mark.parametrize(
     ("request_", "status"),
     [
