@@ -18,6 +18,7 @@ from monitor.engine.snapshot import Snapshot
 from monitor.events import Delivery, SourceKey
 from monitor.join.catalog import Catalog
 from monitor.join.resolve import NO_FRONTIER
+from monitor.join.store import JoinStore
 from monitor.sources.reader import SourceHealth
 from monitor.state.directory import State
 from monitor.state.entries import Shelf, task_names
@@ -81,6 +82,9 @@ class Engine:
     @property
     def buffered(self) -> int:
         return sum(task.intake.buffered for task in self._tasks.values())
+
+    def store(self, task: str) -> JoinStore:
+        return self._tasks[task].intake.store
 
     def ingest(self, delivery: Delivery, now: int) -> None:
         task = self._tasks[delivery.source.task]

@@ -11,6 +11,7 @@ from monitor.events import Series
 from monitor.join.batch import join_once
 from monitor.stats.grid import BINS
 from monitor.stats.sums import ERRORS, TRAFFIC, VARIANCE
+from monitor.sums.delays import DELAY_EDGES
 from monitor.times import DAY, HOUR
 from tests.support.join_model import Arrivals, Label, Prediction, standing_rows
 from tests.support.simulation import TASK, Simulation, events
@@ -62,6 +63,11 @@ def in_batches(rng, items):
         size = rng.choice((1, 3, 20, 200))
         yield items[:size]
         items = items[size:]
+
+
+def hold_recent(simulation, events):
+    if events:
+        simulation.engine.store(TASK).hold_recent(events)
 
 
 def totals(rows, negative):
@@ -146,9 +152,14 @@ def test_sums_are_a_function_of_the_set_of_events(tmp_path, seed, missing_label)
     assert [sum(one.count(y) for one in delays) for y in (0, 1)] == [used[0], used[1]]
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_expiry_depends_on_time_alone(tmp_path, seed):
-    """Events come up to three days late, while the frontier passes and merges drop old ones."""
+@pytest.mark.parametrize(
+    ("seed", "in_memory"), list(enumerate([0] * 8 + [9, 30, 101, 300, 700, 9_000]))
+)
+def test_expiry_depends_on_time_alone(tmp_path, seed, in_memory):
+    """Events come up to three days late, while the frontier passes and merges drop old ones.
+
+    Room in memory ranges from less than a batch to more than all the events.
+    """
     rng, missing_label = random.Random(seed), ("ignore", "negative")[seed % 2]
     stream = tangle(rng, 700, hours=16 * 24, ids=rng.choice((8, 60)))
     arrivals = sorted(
@@ -157,12 +168,15 @@ def test_expiry_depends_on_time_alone(tmp_path, seed):
     )
     options = OPTIONS | {"missing_label": missing_label}
     simulation, model = Simulation(tmp_path, START, **options), Arrivals(HORIZON)
+    hold_recent(simulation, in_memory)
     for now, batch in itertools.groupby(arrivals, lambda pair: pair[0] // (5 * HOUR) * 5 * HOUR):
         simulation.now = now + 5 * HOUR
         deliver(simulation, model, [event for _, event in batch])
         model.move_frontier(simulation.evaluate().facts.frontier)
         if rng.random() < 0.1:
+            simulation.engine.store(TASK).save_recent()
             simulation.restart()
+            hold_recent(simulation, in_memory)
 
     assert_agrees(simulation, model, missing_label == "negative")
     assert model.outcomes["predictions", "expired"] > 0 < model.outcomes["labels", "expired"]
@@ -253,3 +267,17 @@ def test_large_runs_merge_in_slices_and_lose_nothing(tmp_path):
     files = list((tmp_path / "runs").iterdir())
     assert len(files) < batches
     assert sum(file.stat().st_size for file in files) <= 44.1 * 2 * len(p)
+
+
+def test_delays_on_and_beside_every_edge_fall_in_their_buckets(tmp_path):
+    rng = np.random.default_rng(0)
+    spread = np.exp(rng.uniform(0, np.log(DELAY_EDGES[-1] * 1.05), 2_000)).astype(int)
+    delays = np.concatenate([DELAY_EDGES - 1, DELAY_EDGES, DELAY_EDGES + 1, spread, [-DAY]])
+    simulation = Simulation(tmp_path, START + 4_000 * DAY, settle_after="1h", horizon="4000d")
+    ids = range(len(delays))
+    simulation.predict(ids, [START] * len(ids), [0.5] * len(ids))
+    simulation.label(ids, START + delays, [1] * len(ids))
+    simulation.engine.commit()
+    (pane,) = simulation.history.panes(TASK)
+    expected = np.bincount(np.searchsorted(DELAY_EDGES, delays))
+    assert pane.sums.delays().since_prediction[1].tolist() == expected.tolist()
