@@ -16,10 +16,15 @@ class Feed(Protocol):
 
     @property
     def next_time(self) -> int | None:
-        """The time of the next event, unless there is none left."""
+        """The time of the next event or the start of its step, unless there is none left."""
 
     def before(self, time: int) -> Iterator[Delivery]:
         """The events not yet given whose time is earlier."""
+
+
+def step_of(every: int, pane: int) -> int:
+    """The time from one evaluation to the next, in whole panes."""
+    return -(-every // pane) * pane
 
 
 def play(
@@ -27,7 +32,7 @@ def play(
 ) -> Iterator[int]:
     """Evaluate as each pane ends, up to the last event or `until`. Yields each such time."""
     every = engine.config.evaluate_every
-    step = -(-every // pane) * pane
+    step = step_of(every, pane)
     now = last_event = None
     while upcoming := [feed.next_time for feed in feeds if feed.next_time is not None]:
         due = min(upcoming) // step * step + step

@@ -1,5 +1,6 @@
 """Replay two files for one task of a config."""
 
+import math
 import shutil
 from collections.abc import Callable
 from contextlib import closing
@@ -8,11 +9,12 @@ from pathlib import Path
 
 from monitor import times
 from monitor.allocator import keep_freed_memory
-from monitor.app.replay.playback import play
+from monitor.app.replay.playback import play, step_of
 from monitor.app.replay.spool import UNDATED, Spool
 from monitor.app.replay.statuses import Period, StatusLog
 from monitor.config.root import Config
 from monitor.engine import settings
+from monitor.engine.clock import FRONTIER_LAG
 from monitor.engine.engine import Engine
 from monitor.engine.history import History
 from monitor.engine.snapshot import Snapshot, TaskSnapshot
@@ -24,6 +26,7 @@ from monitor.state.directory import State, run_files
 
 OnProgress = Callable[[str, float | None], None]
 """Takes a stage's name and the fraction of it done, where known."""
+_EVENTS_IN_MEMORY = 1 << 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,27 +66,35 @@ def replay(
         with closing(State(keep_in)) as target:
             _refuse_overwrite(target, name)
     with storage_faults(scratch), closing(State(scratch / "state", durable=False)) as state:
-        spools, notes = _spool(config, files, scratch, on_progress)
+        # A state that the daemon continues must not have a clock in the future.
+        until = times.now() // times.MINUTE * times.MINUTE if keep_in else None
+        step = step_of(config.evaluate_every, task.first_pane)
+        spools, notes = _spool(config, files, math.gcd(step, until or 0), scratch, on_progress)
         began = min(spool.next_time for spool in spools if spool.next_time is not None)
         engine, statuses = Engine(config, state, began, keep_every_alert=True), StatusLog()
-        # A state that the daemon continues must not have a clock in the future.
-        for now in play(engine, spools, task.first_pane, times.now() if keep_in else None):
+        total = sum(spool.rows for spool in spools)
+        # The stretch that the join stores while the clock keeps up.
+        span = 2 * task.first_horizon + FRONTIER_LAG + 4 * step
+        stored = sum(spool.most_within(span) for spool in spools)
+        engine.store(name).hold_recent(min(stored, _EVENTS_IN_MEMORY))
+        for now in play(engine, spools, task.first_pane, until):
             assessment = engine.assessments[name]
             statuses.note(now, assessment.evidence.series, assessment.verdict.statuses)
-            done = sum(spool.given for spool in spools) / sum(spool.rows for spool in spools)
-            on_progress("Replaying", done)
+            on_progress("Replaying", sum(spool.given for spool in spools) / total)
         snapshot = _with_faulty_rows(engine, spools, now)
         if keep_in:
+            engine.store(name).save_recent()
+            engine.commit()
             _move_task(state, keep_in, name)
     return Replay(snapshot, History(state.path), statuses.periods, notes)
 
 
 def _spool(
-    config: Config, files: dict[Stream, str], scratch: Path, on_progress: OnProgress
+    config: Config, files: dict[Stream, str], step: int, scratch: Path, on_progress: OnProgress
 ) -> tuple[list[Spool], list[str]]:
     spools, notes = [], []
     for key, source in config.sources.items():
-        spool = Spool(scratch / key.stream, key)
+        spool = Spool(scratch / key.stream, key, step)
         with EventFile(files[key.stream]) as file:
             for (decoded,) in file.read(key.stream, [source], stamp=UNDATED):
                 spool.add(decoded)
