@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
 from importlib import import_module
@@ -41,6 +42,8 @@ def main() -> None:
     # Tracing the libraries' objects, as they load and again at exit, is a quarter of a small run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # No product of matrices here is large, and OpenBLAS's idle threads spin as they start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # As an exception, so that a command which is stopped removes its temporary files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -45,6 +45,7 @@ def _spell_one(part: Column) -> tuple[Column, Bytes]:
     text = np.empty(_room(part.kinds, part.lengths), np.uint8)
     starts, sizes = np.empty(count, np.int64), np.empty(count, np.int64)
     _spell(*part, text, starts, sizes, faults)
+    text = text if len(text) else part.text
     return Column(np.full(count, TEXT, np.uint8), starts, sizes, text), faults
 
 
@@ -82,9 +83,7 @@ def _trim_id(text: Bytes, start: int, end: int) -> tuple[int, int, int]:
     if end - start < 3 or (text[end - 1] != _ZERO and text[end - 3] != _PLUS):
         return start, end, fault
     first = point = start + 1 if text[start] == _MINUS else start
-    whole = 0.0
     while point < end and _ZERO <= text[point] <= _NINE:
-        whole = whole * 10 + (text[point] - _ZERO)
         point += 1
     if first < point < end - 1 and text[point] in (_POINT, _COMMA):
         at, zeros = point + 1, True
@@ -93,7 +92,9 @@ def _trim_id(text: Bytes, start: int, end: int) -> tuple[int, int, int]:
             at += 1
         # A comma before several zeros may separate thousands.
         if at == end and zeros and (text[point] == _POINT or point == end - 2):
-            end = point
+            end, whole = point, 0.0
+            for digit in range(first, point):
+                whole = whole * 10 + (text[digit] - _ZERO)
             fault = BAD_ID if whole >= _EXACT_FLOATS else fault
         elif at < end - 2 and text[at] | 32 == _E | 32 and text[at + 1] == _PLUS:
             # A spreadsheet has rounded a long number to 1.23457E+15, which many ids now share.
@@ -103,10 +104,12 @@ def _trim_id(text: Bytes, start: int, end: int) -> tuple[int, int, int]:
 
 @kernel
 def _room(kinds: Bytes, lengths: Ints) -> int:
-    size = 0
+    """None is needed if every id is text, which can stay where it is."""
+    size, others = 0, False
     for row in range(len(kinds)):
         size += min(lengths[row], MAX_TEXT_BYTES) if kinds[row] == TEXT else 21
-    return size
+        others |= kinds[row] != TEXT
+    return size * others
 
 
 @bare_kernel
@@ -130,7 +133,10 @@ def _spell(
         if kind == TEXT:
             start, end, fault = _trim_id(text, number, number + lengths[row])
             length = 0 if fault else end - start
-            copy(text, start, out, at, length)
+            if len(out):
+                copy(text, start, out, at, length)
+            else:
+                at = start
         elif kind in (INTEGER, UNSIGNED):
             negative = kind == INTEGER and number < 0
             rest, ten = np.uint64(-number if negative else number), np.uint64(10)

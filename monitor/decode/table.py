@@ -115,12 +115,10 @@ def _numbers(series: pl.Series, kind: int) -> Column:
 
 
 def _texts(series: pl.Series) -> Column:
-    if series.dtype == pl.Binary:
-        sizes, joined = series.bin.size(), b"".join(series.drop_nulls().to_list())
-    else:
-        sizes, joined = series.str.len_bytes(), series.str.join("").cast(pl.Binary).item()
-    lengths = sizes.fill_null(0).cast(pl.Int64).to_numpy(writable=True)
-    text = np.frombuffer(bytearray(joined), np.uint8)
+    cells = series.cast(pl.Binary)
+    lengths = cells.bin.size().fill_null(0).to_numpy().astype(np.int64)
+    joined = cells.cast(pl.List(pl.UInt8)).explode(empty_as_null=False, keep_nulls=False)
+    text = np.array(joined.to_numpy())
     return Column(_kinds(series, kinds.TEXT), np.cumsum(lengths) - lengths, lengths, text)
 
 

@@ -159,6 +159,9 @@ def _resolve(
                 size += 1
         if size == known:
             continue
+        if size == 1:
+            count = _emit_first(events, frontier, out, count)
+            continue
         for side in range(2):
             stand = _describe(events, order, size, side, horizon, facts, standing)
             if 2 <= stand <= MAX_PAIRED_MODELS:
@@ -278,10 +281,10 @@ def _attach_label(
         if facts[side, label, _ROLE] == _NOTHING or abs(given - time) > horizon:
             continue
         facts[side, label, _MARK] = MARKED
-        if events[label, _VALUE]:
-            first_one = min(first_one, given)
-        else:
-            first_zero = min(first_zero, given)
+        # Arithmetic, since no branch on a label's value can be foreseen.
+        y = events[label, _VALUE]
+        first_one += y * min(given - first_one, 0)
+        first_zero += (1 - y) * min(given - first_zero, 0)
         # A 1 sorts after the 0 of the same time, and so wins unless the 0 was written later.
         if (
             latest < 0
@@ -291,7 +294,7 @@ def _attach_label(
             latest = label
     if latest >= 0:
         facts[side, event, _LABEL] = latest
-        facts[side, event, _GIVEN] = first_one if events[latest, _VALUE] else first_zero
+        facts[side, event, _GIVEN] = first_zero + events[latest, _VALUE] * (first_one - first_zero)
 
 
 @inline
@@ -299,6 +302,15 @@ def _emit(out: Ints, count: int, time: int, value: int, given: int, code: int) -
     out[count, changes.TIME], out[count, changes.VALUE] = time, value
     out[count, changes.GIVEN], out[count, changes.CODE] = given, code
     return count + 1
+
+
+@inline
+def _emit_first(events: Ints, frontier: int, out: Ints, count: int) -> int:
+    """An id's only event has nothing to displace or join, and half of all events start so."""
+    time, code = events[0, _TIME], events[0, _META] << changes.GROUP_SHIFT
+    if events[0, _MODEL] >= 0:
+        return _emit(out, count, time, events[0, _VALUE], events[0, _ORIGIN], code | PREDICTED)
+    return _emit(out, count, time, 0, 0, code | LABEL) if time >= frontier else count
 
 
 @inline

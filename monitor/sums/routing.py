@@ -31,7 +31,12 @@ from monitor.sums.timeline import COLUMNS
 from monitor.times import NEVER
 
 _PREDICTIONS, _LABELLED, _POSITIVES, _CONFLICTS, _LABELS, _MATCHED, _JOINED = range(COLUMNS)
-_LAST_EDGE = len(DELAY_EDGES) - 1
+_EDGES = np.append(DELAY_EDGES, -NEVER)
+_LONGEST = int(DELAY_EDGES[-1]) + 1
+_CELL_SHIFT = 46
+_FIRST_CELL, _LAST_CELL = (np.array([1.0, _LONGEST]).view(np.int64) >> _CELL_SHIFT).tolist()
+_CELLS = (np.arange(_FIRST_CELL, _LAST_CELL + 1) << _CELL_SHIFT).view(np.float64)
+_LOWEST_BUCKETS = np.searchsorted(DELAY_EDGES, np.append(0, _CELLS[1:])).astype(np.uint8)
 
 
 class Routed(NamedTuple):
@@ -103,11 +108,10 @@ def _pane_numbers(changes: Ints, pane: int) -> tuple[Ints, bool]:
 
 @inline
 def _delay_bucket(delay: int) -> int:
-    found = 0
-    for step in (64, 32, 16, 8, 4, 2, 1):
-        edge = found + step - 1
-        found += step * ((edge <= _LAST_EDGE) & (DELAY_EDGES[min(edge, _LAST_EDGE)] < delay))
-    return found
+    """The leading bits of the delay, as a float, name a cell too narrow to hold two edges."""
+    bits = np.float64(min(max(delay, 1), _LONGEST)).view(np.int64)
+    lowest = _LOWEST_BUCKETS[np.uint64((bits >> _CELL_SHIFT) - _FIRST_CELL)]
+    return int(lowest + (_EDGES[np.uint64(lowest)] < delay))
 
 
 @kernel

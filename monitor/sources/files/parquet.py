@@ -11,7 +11,7 @@ from monitor.sources.files.chunks import Table, rows_after
 from monitor.sources.files.columns import Wanted, match_columns
 from monitor.sources.files.content import Content, FileError
 
-SLICE_ROWS = 1 << 19
+SLICE_ROWS = 1 << 17
 """For up to eight columns. Wider slices are shorter."""
 
 
@@ -35,11 +35,11 @@ class ParquetFile:
     def chunks(self, wanted: Wanted) -> Iterator[Table]:
         positions = match_columns(self._name, self._header, wanted)
         scan = self._scan.select(pl.nth(at).alias(name) for name, at in positions.items())
-        step = SLICE_ROWS * 8 // max(len(positions), 8)
-        for row in range(0, self.height, step):
-            with self._faults():
-                frame = scan.slice(row, step).collect()
-            yield Table(frame, rows_after(row, frame.height), row + frame.height)
+        row, step = 0, SLICE_ROWS * 8 // max(len(positions), 8)
+        with self._faults():
+            for frame in scan.collect_batches(chunk_size=step):
+                yield Table(frame, rows_after(row, frame.height), row + frame.height)
+                row += frame.height
 
     @contextmanager
     def _faults(self) -> Iterator[None]:
