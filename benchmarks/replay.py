@@ -1,27 +1,44 @@
 """Time `calmon replay` from Parquet: `python -m benchmarks.replay [CASE…]`."""
 
+import compileall
 import json
 import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+import monitor
 from monitor.times import DAY, HOUR
 
 START = 20_000 * DAY
+
+
+class Case(NamedTuple):
+    title: str
+    predictions: int
+    days: int = 7
+    segments: int = 0
+    shuffled: bool = False
+    settle_hours: int = 12
+    """The mean delay of a label is a sixth of it."""
+
+
 CASES = {
-    "small": ("3 days, 1 series", 10_000, 3, 0, False),
-    "dense": ("7 days, 1 series, in time order", 10_000_000, 7, 0, False),
-    "shuffled": ("7 days, 1 series, shuffled", 10_000_000, 7, 0, True),
-    "year": ("a year, 100 series, in time order", 10_000_000, 365, 99, False),
+    "small": Case("3 days, 1 series", 10_000, days=3),
+    "dense": Case("7 days, 1 series, in time order", 10_000_000),
+    "shuffled": Case("the same, shuffled", 10_000_000, shuffled=True),
+    "large": Case("30 days, 10 series, labels after days", 40_000_000, 30, 9, settle_hours=7 * 24),
+    "year": Case("a year, 100 series", 10_000_000, days=365, segments=99),
 }
 
 
-def write_history(folder, count, days, segments, shuffled):
+def write_history(folder, case):
+    _, count, days, segments, shuffled, settle_hours = case
     random = np.random.default_rng(0)
     at = START + np.sort(random.integers(0, days * DAY, count))
     p = 1 / (1 + np.exp(-random.normal(-1, 1.2, count)))
@@ -32,14 +49,18 @@ def write_history(folder, count, days, segments, shuffled):
     if segments:
         shops = pl.Series(random.integers(0, segments, count)).cast(pl.String)
         predictions, source["segments"] = predictions.with_columns(shop=shops), ["shop"]
-    known = at + (random.gamma(2, 1, count) * HOUR).astype(int)
+    known = at + (random.gamma(2, settle_hours / 12, count) * HOUR).astype(int)
     labels = pl.DataFrame({"id": ids, "label": random.random(count) < p, "time": known}).sort(
         "time"
     )
     for name, frame in (("predictions", predictions), ("labels", labels)):
         frame = frame.sample(fraction=1, shuffle=True, seed=0) if shuffled else frame
         frame.cast({"time": pl.Datetime("us", "UTC")}).write_parquet(folder / f"{name}.parquet")
-    task = {"predictions": source, "labels": {"topic": "labels"}, "settle_after": "12h"}
+    task = {
+        "predictions": source,
+        "labels": {"topic": "labels"},
+        "settle_after": f"{settle_hours}h",
+    }
     (folder / "config.yaml").write_text(json.dumps({"tasks": {"t": task}}))
 
 
@@ -54,15 +75,21 @@ def measure(folder, count):
 
 
 def main(names):
-    print("| history | events | CPU s | events per CPU-second |\n|---|--:|--:|--:|")
-    for name in names or CASES:
-        title, count, *shape = CASES[name]
-        with tempfile.TemporaryDirectory() as folder:
-            write_history(Path(folder), count, *shape)
-            seconds = measure(folder, count)
+    # As in an installed copy that has run before: bytecode and kernels are already compiled.
+    compileall.compile_dir(Path(monitor.__file__).parent, quiet=1)
+    seconds_for(CASES["small"], rounds=1)
+    print("| History | Events | CPU s | Events per CPU-second |\n|---|--:|--:|--:|")
+    for case in (CASES[name] for name in names or CASES):
+        events, seconds = 2 * case.predictions, seconds_for(case, rounds=3)
         print(
-            f"| {title} | {2 * count:,} | {seconds:.1f} | {2 * count / seconds:,.0f} |", flush=True
+            f"| {case.title} | {events:,} | {seconds:.1f} | {events / seconds:,.0f} |", flush=True
         )
+
+
+def seconds_for(case, rounds):
+    with tempfile.TemporaryDirectory() as folder:
+        write_history(Path(folder), case)
+        return np.median([measure(folder, case.predictions) for _ in range(rounds)])
 
 
 if __name__ == "__main__":
