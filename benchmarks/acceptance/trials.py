@@ -68,7 +68,7 @@ class Trial:
         week = Statistics(sums[self._lengths["7d"]], unseen=stream.unseen)
         windows = {}
         for name, length in self._lengths.items():
-            own = Statistics(sums[length], recent=week, unseen=stream.unseen)
+            own = Statistics(sums[length], least_inflation=week.inflation, unseen=stream.unseen)
             start = now - length * stream.pane
             windows[name] = WindowEvidence(start, now, week if name == "7d" else own, {})
         if cusums:

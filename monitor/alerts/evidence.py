@@ -3,20 +3,31 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from monitor.arrays import Floats, Ints, Mask
 from monitor.config.task import Task
 from monitor.events import Series
 from monitor.feed.verdict import FeedVerdict
 from monitor.stats.drift import Drift
-from monitor.stats.statistics import Statistics
+
+
+class SeriesStatistics(Protocol):
+    """What rules and their texts need of `Statistics`."""
+
+    @property
+    def inflation(self) -> Floats: ...
+
+    def __getitem__(self, name: str) -> Floats: ...
+
+    def fine_bins(self, series: int) -> Floats: ...
 
 
 @dataclass(frozen=True, slots=True)
 class WindowEvidence:
     start: int
     end: int
-    statistics: Statistics
+    statistics: SeriesStatistics
     provisional: Mapping[str, Floats]
     """The statistics of unsettled panes. Only a rule that names one reads it."""
 

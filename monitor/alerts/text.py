@@ -6,14 +6,13 @@ from urllib.parse import urlencode
 
 from monitor.alerts.alert import Alert
 from monitor.alerts.diagnosis import Stretch, diagnose
-from monitor.alerts.evidence import Evidence, unseen_share
+from monitor.alerts.evidence import Evidence, SeriesStatistics, unseen_share
 from monitor.arrays import Floats
 from monitor.config.alerts import DEFAULT_CONDITIONS, DRIFT_SCORE, PROVISIONAL, Condition, Rule
 from monitor.config.task import Task
 from monitor.feed.verdict import Finding
 from monitor.feed.wording import moment
 from monitor.stats.drift import by_range
-from monitor.stats.statistics import Statistics
 
 _SUMMARIES = {
     "CalibrationZ": "A model's errors are not the size that its probabilities imply",
@@ -62,7 +61,7 @@ class Writer:
             start, period = first_end - evidence.pane, ""
         else:
             start, end, period = seen.start, seen.end, f" in the {window} window"
-            ranges = by_range(seen.statistics.sums.bins[series])
+            ranges = by_range(seen.statistics.fine_bins(series))
 
         subject = f"Model {_quoted(model)}" + ("" if one.whole else f" in {_quoted(segment)}")
         levels = " and ".join(
@@ -105,7 +104,7 @@ class Writer:
         return Alert(*identity, evidence.now, annotations, evidence=(int(start), int(end)))
 
 
-def _material_certain_misses(statistics: Statistics, series: int) -> int:
+def _material_certain_misses(statistics: SeriesStatistics, series: int) -> int:
     """Their number, if they are enough of the rarer class to trip a rule by themselves."""
     misses = int(statistics["certain_misses"][series])
     if misses < 5:

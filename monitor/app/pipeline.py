@@ -14,6 +14,7 @@ from monitor.app.barriers import BARRIER_SECONDS, Barriers
 from monitor.app.readers import Readers, open_readers
 from monitor.config.root import Config
 from monitor.engine.engine import BATCH, Engine
+from monitor.engine.figures import Sliced
 from monitor.engine.snapshot import Snapshot
 from monitor.errors import InputError
 from monitor.events import SourceKey
@@ -26,6 +27,7 @@ OpenReaders = Callable[[Config, dict[SourceKey, Any], threading.Event], Readers]
 
 _COMMIT_SECONDS = 1.0
 _TIDY_SECONDS = 0.3
+_SNAPSHOT_SECONDS = 0.2
 _LONGEST_WAIT_SECONDS = 0.5
 _LEAST_RESERVE, _RESERVE_SHARE, _MOST_RESERVE = 32 << 20, 0.05, 1 << 30
 
@@ -63,6 +65,8 @@ class Pipeline:
         self._read_from(open_readers(config, self._engine.positions(config), self._arrived))
         self._commit_at: float | None = None
         self._untidy = False
+        self._unfinished: Sliced[Outcome] | None = None
+        self._ready = False
         self._paused = disk_shortage(state.path)
 
     @property
@@ -78,14 +82,19 @@ class Pipeline:
         now = time.monotonic()
         if deliveries and self._commit_at is None:
             self._commit_at = now + _COMMIT_SECONDS
+        full = self._engine.buffered >= BATCH or self.readers.urgent
+        commit_due = self._commit_at is not None and (full or now >= self._commit_at)
+        if self._unfinished:
+            if commit_due:
+                self.commit()
+            return self._work_on_outcome()
         if self._evaluate_at is None and now >= self._ask_at:
             self._ask_for_barriers(now)
         if self._evaluate_at is not None and (
             now >= self._evaluate_at or self._barriers.answered()
         ):
             return self._evaluate()
-        full = self._engine.buffered >= BATCH or self.readers.urgent
-        if self._commit_at is not None and (full or now >= self._commit_at):
+        if commit_due:
             self.commit()
             self._tidy()
         elif self._untidy and not deliveries:
@@ -126,7 +135,7 @@ class Pipeline:
         self._ask_at = max(self._ask_at + every, now + every / 2)
         self._evaluate_at = now + BARRIER_SECONDS
 
-    def _evaluate(self) -> Outcome:
+    def _evaluate(self) -> Outcome | None:
         reached = self._barriers.collect()
         engine, health = self._engine, self.readers.health()
         changed = engine.evaluate(
@@ -134,14 +143,33 @@ class Pipeline:
         )
         self.commit()
         self._evaluate_at, self._untidy = None, True
-        snapshot = engine.snapshot()
-        return Outcome(snapshot, changed, snapshot.firing, engine.recently_ended)
+        self._unfinished = _outcome(engine.begin_snapshot(), changed, list(engine.recently_ended))
+        return self._work_on_outcome()
+
+    def _work_on_outcome(self) -> Outcome | None:
+        """Thousands of series take several passes of the loop, but being ready comes first."""
+        assert self._unfinished
+        deadline = time.monotonic() + (_SNAPSHOT_SECONDS if self._ready else math.inf)
+        try:
+            next(self._unfinished)
+            while time.monotonic() < deadline:
+                next(self._unfinished)
+        except StopIteration as end:
+            outcome: Outcome = end.value
+            self._unfinished, self._ready = None, True
+            return outcome
+        return None
 
     def _tidy(self) -> None:
         deadline = time.monotonic() + _TIDY_SECONDS
         self._untidy = True
         while self._untidy and time.monotonic() < deadline and not self.readers.urgent:
             self._untidy = self._engine.tidy()
+
+
+def _outcome(work: Sliced[Snapshot], changed: list[Alert], ended: list[Alert]) -> Sliced[Outcome]:
+    snapshot = yield from work
+    return Outcome(snapshot, changed, snapshot.firing, ended)
 
 
 def disk_shortage(path: Path) -> str | None:

@@ -10,11 +10,12 @@ import numpy as np
 
 from monitor.alerts.evidence import Evidence, WindowEvidence, unseen_share
 from monitor.alerts.judge import Judge, Verdict
-from monitor.arrays import Ints, Mask
+from monitor.arrays import Ints
 from monitor.config.task import Task
-from monitor.engine import retention
+from monitor.engine import retention, retirement
 from monitor.engine.clock import Clock, first_complete_time
 from monitor.engine.coverage import Coverage
+from monitor.engine.filling import Fill, fill_of, has_grown
 from monitor.engine.progress import Progress
 from monitor.engine.provisional import Provisional, Unsettled
 from monitor.engine.settings import Settings
@@ -29,11 +30,9 @@ from monitor.state.entries import Shelf
 from monitor.stats.drift import Drift
 from monitor.sums.book import Book, Pause
 from monitor.sums.timeline import Timeline
-from monitor.times import NEVER, WEEK
+from monitor.times import NEVER, WEEK, or_never
 
 KIND, JUDGE, _FEED, _DRIFT = "assessment", "judge", "feed", "drift"
-_FILLING_SHARE = 0.01
-_FILLING_POSITIVES = 5
 
 
 class Memory(msgspec.Struct):
@@ -44,8 +43,8 @@ class Memory(msgspec.Struct):
     trend_window: str = ""
     never_joined_until: int = NEVER
     never_joined_labels: int = 0
-    fill: list[tuple[int, int, int, int]] = []
-    """Each window's start and end at the last evaluation, with its rows and positives then."""
+    fill: list[Fill] = []
+    """Of each window, at the last evaluation."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +53,7 @@ class Assessment:
     evidence: Evidence
     verdict: Verdict
     windows: dict[str, WindowEvidence]
-    """Unlike the evidence's, these exist before there is a clock."""
+    """Unlike the evidence's, these exist before there is a clock, and go by the roster's rows."""
 
 
 class Assessor:
@@ -63,6 +62,8 @@ class Assessor:
     ) -> None:
         self.name, self.task, self.settings, self.book = shelf.task, task, settings, book
         self.progress = progress
+        self.keeps_retired = False
+        """If set, no series goes dormant."""
         self.sources = [SourceKey(self.name, stream, one.name) for stream, one in task.sources]
         self.windows = Windows(book, task)
         self._shelf, self._url = shelf, url
@@ -86,19 +87,13 @@ class Assessor:
 
     def series_limit(self) -> int:
         """A retired series makes room for a new one."""
-        return self.task.max_series + int(self.retired().sum())
+        return self.task.max_series + int(retirement.retired(self.book, self.task).sum())
 
     def label_time(self, now: int) -> int | None:
         """The newest time of the slowest label source: the clock's next value, once vouched for."""
         newest = [self.progress.source(key).newest for key in self._labels]
         known = [time for time in newest if time is not None]
         return min(now, *known) if len(known) == len(newest) else None
-
-    def retired(self) -> Mask:
-        self.book.grow()
-        newest = self.book.activity.newest
-        patience = max(self.task.window_lengths.values()) + self.task.settle_after
-        return (newest > NEVER) & (newest < int(newest.max(initial=NEVER)) - patience)
 
     def assess(
         self,
@@ -166,21 +161,29 @@ class Assessor:
         pause: Pause,
     ) -> tuple[Evidence, dict[str, WindowEvidence]]:
         book, now, unseen = self.book, facts.now, unseen_share(self.task, feed)
+        self._choose_roster(pause)
         windows = self._window_evidence(counted, now, unseen, pause)
+        judged = {name: retirement.by_series(one, book.roster) for name, one in windows.items()}
         evidence = Evidence(
             now=now,
             pane=book.pane,
             series=tuple(book.catalog.series),
-            windows=windows if facts.clock is not None else {},
+            windows=judged if facts.clock is not None else {},
             drift=self._drift,
             feed=feed,
             unsteady=unsteady,
             young=young,
             newest_prediction=book.activity.newest,
             usual_silence=book.activity.usual_silence,
-            retired=self.retired(),
+            retired=retirement.retired(book, self.task),
         )
         return evidence, windows
+
+    def _choose_roster(self, pause: Pause) -> None:
+        """A series stays in memory until its trend is complete."""
+        until = min(or_never(self.memory.coverage.settled_until), self.memory.trend_until)
+        dormant = retirement.dormant(self.book, self.task, NEVER if self.keeps_retired else until)
+        self.book.hold(~dormant, pause)
 
     def _move_clock(self, reached: int | None, now: int, timeline: Timeline) -> bool:
         clock, pane, horizon = self.memory.clock, self.settings.pane, self.settings.horizon
@@ -204,6 +207,7 @@ class Assessor:
         paused: str | None,
         pause: Pause,
     ) -> FeedFacts:
+        self._choose_roster(pause)
         clock, coverage, progress = self.memory.clock, self.memory.coverage, self.progress
         counted = coverage.counted(*self.book.panes.bounds())
         recent = counted[counted >= (clock.value or 0) - self.settings.horizon - WEEK]
@@ -240,26 +244,12 @@ class Assessor:
         )
 
     def _filling(self, timeline: Timeline) -> bool:
-        """Whether the panes that were in a window at the last evaluation have grown much since.
-
-        Positives count on their own too: where they are rare, or the only labels, half of them can
-        be missing while the rows hardly change.
-        """
-        rows = timeline.predictions if self.settings.negative else timeline.labelled
-
-        def measure(start: int, end: int) -> tuple[int, int, int, int]:
-            panes = timeline.between(start, end)
-            return start, end, int(rows[panes].sum()), int(timeline.positives[panes].sum())
-
-        filling = False
-        for start, end, rows_then, positives_then in self.memory.fill:
-            _, _, rows_now, positives = measure(start, end)
-            filling |= rows_now - rows_then > _FILLING_SHARE * rows_now
-            filling |= positives - positives_then > _FILLING_SHARE * positives + _FILLING_POSITIVES
-        until = self.memory.coverage.settled_until
-        if until is not None:
-            reaches = self.windows.named.values()
-            self.memory.fill = [measure(until - reach.length, until) for reach in reaches]
+        """Whether the panes that were in a window at the last evaluation have grown much since."""
+        memory, negative = self.memory, self.settings.negative
+        filling = any(has_grown(fill, timeline, negative) for fill in memory.fill)
+        if (until := memory.coverage.settled_until) is not None:
+            starts = (until - reach.length for reach in self.windows.named.values())
+            memory.fill = [fill_of(start, until, timeline, negative) for start in starts]
         return filling
 
     def _work_through(self, settled: Settled, drifts: bool, unseen: float) -> Iterator[int]:

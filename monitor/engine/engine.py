@@ -3,18 +3,19 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
 
 from monitor.alerts.alert import Alert
 from monitor.config.root import Config
-from monitor.engine import alert_log, assessor, settings
-from monitor.engine.assessor import Assessment, Assessor
+from monitor.engine import alert_log, settings
+from monitor.engine.assessor import JUDGE, Assessment, Assessor
+from monitor.engine.figures import Sliced, finished
 from monitor.engine.intake import Intake
 from monitor.engine.portrait import Portraitist
-from monitor.engine.snapshot import Snapshot
+from monitor.engine.snapshot import Snapshot, TaskSnapshot
 from monitor.events import Delivery, SourceKey
 from monitor.join.catalog import Catalog
 from monitor.join.resolve import NO_FRONTIER
@@ -40,9 +41,10 @@ class _Task:
 
 class Engine:
     def __init__(
-        self, config: Config, state: State, now: int, *, keep_every_alert: bool = False
+        self, config: Config, state: State, now: int, *, keep_everything: bool = False
     ) -> None:
-        self.state, self._keep_every_alert = state, keep_every_alert
+        """With `keep_everything` no alert is forgotten and no series goes dormant."""
+        self.state, self._keep_everything = state, keep_everything
         self._tasks: dict[str, _Task] = {}
         self._assessments: dict[str, Assessment] = {}
         self._positions: dict[SourceKey, Any] = {}
@@ -72,8 +74,10 @@ class Engine:
                 book = Book(shelf, Catalog(shelf), recorded.pane, recorded.negative)
                 intake = Intake(self.state, shelf, recorded, book)
             task = config.tasks[name]
-            judge = Assessor(shelf, task, config.http.url, recorded, book, intake.progress)
-            tasks[name] = _Task(shelf, intake, judge, Portraitist(judge), judge.series_limit())
+            assessor = Assessor(shelf, task, config.http.url, recorded, book, intake.progress)
+            assessor.keeps_retired = self._keep_everything
+            limit = assessor.series_limit()
+            tasks[name] = _Task(shelf, intake, assessor, Portraitist(assessor), limit)
         self.config, self._tasks, self._assessments = config, tasks, {}
         for name in set(task_names(self.state.database)) - set(tasks):
             self._ended += end_alerts(self.state.shelf(name), now)
@@ -143,7 +147,7 @@ class Engine:
             assessment = task.assessor.assess(now, reached.get(name), own, paused, pause, share)
             self._assessments[name] = assessment
             task.series_limit = task.assessor.series_limit()
-            verdict, forget = assessment.verdict, not self._keep_every_alert
+            verdict, forget = assessment.verdict, not self._keep_everything
             alert_log.follow(task.shelf, verdict.changed, verdict.firing, now, forget=forget)
             changed += verdict.changed
         self._ended = [one for one in self._ended + changed if one.ended and one.ended > now - DAY]
@@ -162,30 +166,43 @@ class Engine:
 
     def snapshot(self) -> Snapshot:
         """The last evaluation in full. Take it before any further event is joined."""
+        return finished(self.begin_snapshot())
+
+    def begin_snapshot(self) -> Sliced[Snapshot]:
+        """As `snapshot`. Once this has returned, events may be joined while the slices are done."""
         began, disk = time.perf_counter(), self.state.disk()
         tasks = {
-            name: task.portraitist.snapshot(self._assessments[name])
+            name: task.portraitist.begin(self._assessments[name])
             for name, task in self._tasks.items()
         }
-        return Snapshot(
+        outline = Snapshot(
             evaluated=self._evaluated,
             evaluation_seconds=self._evaluation_seconds + time.perf_counter() - began,
-            tasks=tasks,
+            tasks={},
             state_bytes=disk.used,
             stored_events=sum(task.intake.store.stored for task in self._tasks.values()),
             disk_free_bytes=disk.free,
             disk_size_bytes=disk.size,
             paused=self._paused,
         )
+        return _with_tasks(outline, tasks)
 
     def _flush(self) -> None:
         for task in self._tasks.values():
             task.intake.flush(task.assessor.task, task.assessor.memory.clock.frontier)
 
 
+def _with_tasks(outline: Snapshot, tasks: dict[str, Sliced[TaskSnapshot]]) -> Sliced[Snapshot]:
+    began, done = time.perf_counter(), {}
+    for name, work in tasks.items():
+        done[name] = yield from work
+    seconds = outline.evaluation_seconds + time.perf_counter() - began
+    return replace(outline, tasks=done, evaluation_seconds=seconds)
+
+
 def end_alerts(shelf: Shelf, now: int) -> list[Alert]:
     """A task that the config has dropped keeps its state, but not its alerts."""
-    shelf.delete(assessor.JUDGE)
+    shelf.delete(JUDGE)
     firing = [alert for alert in alert_log.read(shelf) if alert.ended is None]
     ended = [alert.resolved(now, "task removed") for alert in firing]
     for alert in ended:

@@ -1,8 +1,10 @@
 """Read a state's past. It takes no lock and writes nothing, so a daemon may be running."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from monitor.alerts.alert import Alert
 from monitor.engine import alert_log, assessor, settings, trend
@@ -67,6 +69,21 @@ class History:
             for first, last, settled, excluded in zip(*(x.tolist() for x in columns), strict=True):
                 if (start is None or last > start) and (end is None or first < end):
                     yield Pane(first, last, settled, excluded, store.load(first))
+
+    def all_window(self, task: str, series: Sequence[Series]) -> SparseSums:
+        """Their sums over every pane that counts, numbered as given, with ascending keys."""
+        with reading(self._path) as database:
+            check_complete(database, [task])
+            shelf = Shelf(database, task)
+            catalog, recorded = Catalog(shelf), shelf.load(settings.KIND, settings.Settings)
+            assert recorded is not None
+            places = {one: place for place, one in enumerate(series)}
+            numbers = np.array([places.get(one, -1) for one in catalog.series], np.int64)
+            store = PaneStore(shelf, recorded.pane, Folder(catalog, recorded.negative))
+            counted = _memory(shelf).coverage.counted(*store.bounds())
+            sums = store.total(counted.tolist(), numbers >= 0, lambda: None)[0].renumbered(numbers)
+        order = np.argsort(sums.keys)
+        return SparseSums(sums.keys[order], sums.values[order], sums.ranges)
 
 
 def _tasks(database: Database) -> list[str]:

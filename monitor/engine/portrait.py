@@ -1,14 +1,29 @@
 """Turn a task's latest assessment into a snapshot that later changes cannot touch."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from monitor.alerts.evidence import WindowEvidence
+from monitor.alerts.evidence import WindowEvidence, unseen_share
+from monitor.arrays import Floats
 from monitor.engine.assessor import Assessment, Assessor
-from monitor.engine.snapshot import TaskSnapshot, WindowSnapshot
+from monitor.engine.figures import Sliced, WindowCopy, finished
+from monitor.engine.snapshot import Figures, TaskSnapshot, WindowSnapshot
 from monitor.engine.windows import Reach
 from monitor.stats.statistics import Statistics
+
+_Pairs = dict[tuple[str, str], Floats]
+
+
+class _Copied(NamedTuple):
+    """A window as it was copied, and its figures once they are known."""
+
+    statistics: Statistics
+    """Replaced by `Windows` whenever the sums change."""
+    copy: WindowCopy
+    pairs: _Pairs
+    figures: Figures | None = None
 
 
 class Portraitist:
@@ -16,11 +31,56 @@ class Portraitist:
 
     def __init__(self, assessor: Assessor) -> None:
         self._assessor = assessor
-        self._windows: dict[str, tuple[Statistics, WindowSnapshot]] = {}
+        self._windows: dict[str, _Copied] = {}
 
     def snapshot(self, assessment: Assessment) -> TaskSnapshot:
-        assessor, facts = self._assessor, assessment.facts
+        return finished(self.begin(assessment))
+
+    def begin(self, assessment: Assessment) -> Sliced[TaskSnapshot]:
+        """Copy all that is needed now, so that events may be joined between the slices."""
+        assessor = self._assessor
+        unseen = unseen_share(assessor.task, assessment.evidence.feed)
+        week = assessor.windows.statistics(assessor.windows.week, unseen)
+        for name, reach in assessor.windows.named.items():
+            self._copy(name, reach, week.inflation, unseen)
+        seen = {
+            name: replace(window, provisional=dict(window.provisional))
+            for name, window in assessment.windows.items()
+        }
+        return self._finish(self._outline(assessment, week.inflation), seen)
+
+    def _copy(self, name: str, reach: Reach, least_inflation: Floats, unseen: float) -> None:
+        windows = self._assessor.windows
+        statistics = windows.statistics(reach, unseen)
+        statistics.forget_groups()
+        if name not in self._windows or self._windows[name].statistics is not statistics:
+            preceding = windows[reach.preceding].table.sparse() if reach.preceding else None
+            copy = WindowCopy(windows[reach].table.sparse(), preceding, least_inflation, unseen)
+            self._windows[name] = _Copied(statistics, copy, self._pairs(reach))
+
+    def _finish(self, task: TaskSnapshot, seen: dict[str, WindowEvidence]) -> Sliced[TaskSnapshot]:
+        windows = {}
+        for name, evidence in seen.items():
+            copied = self._windows[name]
+            figures = copied.figures or (yield from copied.copy.figures(task.config))
+            self._windows[name] = copied._replace(figures=figures)
+            windows[name] = WindowSnapshot(
+                start=evidence.start,
+                end=evidence.end,
+                **figures._asdict(),
+                sums=copied.copy.sums,
+                preceding=copied.copy.preceding,
+                pairs=copied.pairs,
+                provisional=evidence.provisional,
+            )
+        return replace(task, windows=windows)
+
+    def _outline(self, assessment: Assessment, least_inflation: Floats) -> TaskSnapshot:
+        """All but the windows."""
+        assessor, facts, roster = self._assessor, assessment.facts, self._assessor.book.roster
         evidence, verdict, timeline = assessment.evidence, assessment.verdict, facts.timeline
+        held, dormant = roster.series.tolist(), np.flatnonzero(~roster.held).tolist()
+        newest = evidence.newest_prediction.tolist()
         live = (
             slice(None) if facts.frontier is None else timeline.starts + facts.pane > facts.frontier
         )
@@ -33,16 +93,15 @@ class Portraitist:
             start=facts.start,
             settled_until=facts.settled_until,
             frontier=facts.frontier,
-            series=evidence.series,
-            retired=evidence.retired,
-            newest_prediction=evidence.newest_prediction,
-            statuses=verdict.statuses,
+            series=tuple(evidence.series[index] for index in held),
+            dormant={evidence.series[index]: newest[index] for index in dormant},
+            retired=evidence.retired[roster.series],
+            newest_prediction=evidence.newest_prediction[roster.series],
+            statuses=[verdict.statuses[index] for index in held],
             status=verdict.status,
-            drift_score=evidence.drift.score(len(evidence.series)),
-            windows={
-                name: self._window(name, reach, assessment.windows[name])
-                for name, reach in assessor.windows.named.items()
-            },
+            drift_score=evidence.drift.score(len(evidence.series))[roster.series],
+            least_inflation=least_inflation,
+            windows={},
             rules=verdict.rules,
             alerts=verdict.firing,
             feed=evidence.feed,
@@ -54,32 +113,7 @@ class Portraitist:
             sources=facts.sources,
         )
 
-    def _window(self, name: str, reach: Reach, evidence: WindowEvidence) -> WindowSnapshot:
-        statistics, windows = evidence.statistics, self._assessor.windows
-        if name not in self._windows or self._windows[name][0] is not statistics:
-            self._windows[name] = (
-                statistics,
-                WindowSnapshot(
-                    start=evidence.start,
-                    end=evidence.end,
-                    values={name: np.array(values) for name, values in statistics.items()},
-                    bins=statistics.bins,
-                    thresholds=statistics.thresholds,
-                    sums=windows[reach].table.sparse(),
-                    preceding=windows[reach.preceding].table.sparse() if reach.preceding else None,
-                    pairs=self._pairs(reach),
-                    provisional={},
-                ),
-            )
-            statistics.forget_groups()
-        return replace(
-            self._windows[name][1],
-            start=evidence.start,
-            end=evidence.end,
-            provisional=dict(evidence.provisional),
-        )
-
-    def _pairs(self, reach: Reach) -> dict[tuple[str, str], np.ndarray]:
+    def _pairs(self, reach: Reach) -> _Pairs:
         catalog, table = self._assessor.book.catalog, self._assessor.windows[reach].table
         pairs = {}
         for number, (first, second) in enumerate(catalog.pairs):

@@ -37,7 +37,7 @@ class Settled:
         for until in self._ends_after(max(since, self.end - trend.RECENT_POINTS * pane)):
             self.windows.slide(self.counted, until, self.pause, shortest)
             sums = self.windows[shortest].table.sums()
-            trend.record(shelf, Statistics(sums, self.task), until, pane)
+            trend.record(shelf, Statistics(sums, self.task), self.book.roster.series, until, pane)
             yield until
 
     def follow_drift(
@@ -56,12 +56,12 @@ class Settled:
                 # Taken as empty, a long gap would reset the CUSUMs and so resolve a real alert.
                 continue
             windows.slide(self.counted, until, self.pause, windows.basis, *weekly)
-            basis, series = windows[windows.basis], np.arange(len(self.book.catalog.series))
-            pane = self.book.sums_of(start if start in basis.panes[-1:] else None, series)
+            basis, series = windows[windows.basis], self.book.roster.series
+            pane = self.book.sums_of(start if start in basis.panes[-1:] else None)
             inflation = np.ones(len(series))
             if weekly:
                 inflation = Statistics(windows[windows.week].table.sums()).inflation
-            drift.take(pane, basis.table.sums(), inflation, unseen, until)
+            drift.take(pane, basis.table.sums(), inflation, unseen, until, series)
             del pane  # It is as large as a window.
             yield min(until, newest)
 

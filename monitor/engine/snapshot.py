@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from monitor.alerts.alert import Alert, Status
 from monitor.arrays import Floats, Ints, Mask
@@ -22,6 +23,14 @@ TREND_STATISTICS = (
     "resolution",
     "uncertainty",
 )
+
+
+class Figures(NamedTuple):
+    """The parts of a `WindowSnapshot` that are computed from its sums."""
+
+    values: Mapping[str, Floats]
+    bins: Bins
+    thresholds: Thresholds
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +96,9 @@ class TaskSnapshot:
     settled_until: int | None
     frontier: int | None
     series: Sequence[Series]
+    """All but the dormant."""
+    dormant: Mapping[Series, int]
+    """Retired series whose sums are only on disk, each with the time of its newest prediction."""
     retired: Mask
     """A retired series has no gauges, but keeps its history."""
     newest_prediction: Ints
@@ -94,6 +106,8 @@ class TaskSnapshot:
     status: Status
     """The task's own, which exists even with no series: see `Verdict.status`."""
     drift_score: Floats
+    least_inflation: Floats
+    """The φ of the last 7 days, which is a floor for that of every window."""
     windows: Mapping[str, WindowSnapshot]
     """Shortest first, then `all`. They hold no rows until the task has a clock."""
     rules: Mapping[str, str]

@@ -5,6 +5,7 @@ An entry holds one pane's values for a block of series, so that one series' char
 
 import numpy as np
 
+from monitor.arrays import Ints
 from monitor.engine.snapshot import TREND_STATISTICS, Trend
 from monitor.state.entries import Shelf
 from monitor.stats.statistics import Statistics
@@ -16,17 +17,21 @@ _OLD_POINTS = 400
 _RECENT, _OLD = "trend", "old trend"
 _BLOCK = 32
 _LARGEST = np.finfo(np.float32).max
+_NO_ROWS = np.array([0 if name == "samples" else np.nan for name in TREND_STATISTICS], np.float32)
 
 
-def record(shelf: Shelf, statistics: Statistics, end: int, pane: int) -> None:
-    values = np.column_stack([statistics[name] for name in TREND_STATISTICS])
-    values = np.clip(values, -_LARGEST, _LARGEST).astype(np.float32)
+def record(shelf: Shelf, statistics: Statistics, series: Ints, end: int, pane: int) -> None:
+    """`series` are those that the statistics cover, ascending. Any other has no rows."""
+    given = np.column_stack([statistics[name] for name in TREND_STATISTICS])
+    values = np.tile(_NO_ROWS, (series.max(initial=-1) + 1, 1))
+    values[series] = np.clip(given, -_LARGEST, _LARGEST)
+    blocks = dict.fromkeys((series // _BLOCK).tolist())
     kept = {_RECENT: RECENT_POINTS}
     if end // pane % _THINNING == 0:
         kept[_OLD] = _OLD_POINTS * _THINNING
     for kind, panes in kept.items():
-        for block, first in enumerate(range(0, len(values), _BLOCK)):
-            shelf.put(kind, end, block, values[first : first + _BLOCK].tobytes())
+        for block in blocks:
+            shelf.put(kind, end, block, values[block * _BLOCK : (block + 1) * _BLOCK].tobytes())
         shelf.delete(kind, last=end - panes * pane)
 
 

@@ -45,7 +45,7 @@ class Windows:
         self._reaches = {self.week, self.basis, *self.named.values(), *preceding}
         held = book.windows
         book.windows = {
-            reach: held.get(reach) or Window(sliding=reach.length != _FOREVER)
+            reach: held.get(reach) or Window(narrows=reach.length != _FOREVER and not reach.lag)
             for reach in self._reaches
         }
         book.windows["delays"] = held.get("delays") or Window(series=False)
@@ -74,16 +74,17 @@ class Windows:
         return window.table.delays()
 
     def statistics(self, reach: Reach, unseen: float) -> Statistics:
-        """Valid until the sums next change. Until then, what was computed is reused."""
+        """By row of the roster. Valid until the sums next change, and reused until then."""
         window = self[reach]
         before = self._book.windows.get(reach.preceding)
         key = (window.version, before and before.version, self[self.week].version, unseen)
         if reach not in self._statistics or self._statistics[reach][0] != key:
+            least = None if reach == self.week else self.statistics(self.week, unseen).inflation
             statistics = Statistics(
                 window.table.sums(),
                 self._task,
                 preceding=before.table.sums() if before else None,
-                recent=None if reach == self.week else self.statistics(self.week, unseen),
+                least_inflation=least,
                 unseen=unseen,
             )
             self._statistics[reach] = key, statistics

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from flask import Response, abort, request
 from isal import igzip
 
+from monitor.engine.recall import recalled
 from monitor.engine.snapshot import Snapshot
 from monitor.events import Series
 from monitor.serve.view import View
-from monitor.views.series import SeriesView, series_view
+from monitor.views.series import SeriesView, series_view, siblings
 
 _KEPT = 32
 
@@ -67,10 +68,14 @@ def requested_series(view: View, snapshot: Snapshot) -> SeriesView:
         known = ", ".join(snapshot.tasks)
         abort(404, f"There is no task {request.args['task']!r}. The tasks are {known}.")
     series = Series(request.args["model"], request.args.get("segment") or "all")
-    if series not in task.series:
+    if series not in task.series and series not in task.dormant:
         within = "" if series.whole else f" in the segment {series.segment!r}"
         abort(404, f"The task {task.name} has no prediction from {series.model!r}{within}.")
     window = request.args.get("window")
     if window is not None and window not in task.windows:
         abort(404, f"There is no window {window!r}. The windows are {', '.join(task.windows)}.")
-    return series_view(task, task.series.index(series), view.history, window)
+    if series in task.series:
+        return series_view(task, task.series.index(series), view.history, window)
+    shown = series_view(recalled(task, series, view.history), 0, view.history, window)
+    shown.segments = siblings(task, shown.window, series)
+    return shown

@@ -1,5 +1,6 @@
 """The coarse bins of the Murphy decomposition, and counts above thresholds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -48,6 +49,23 @@ class Bins:
             lower[:], upper[:] = edges[:-1], edges[1:]
         mean = np.clip(ratio(total, samples), lower, upper)
         return cls(rule_text(options), lower, upper, samples, positives, mean)
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Bins"]) -> "Bins":
+        """The series of all the parts, in order."""
+        width = max(part.lower.shape[1] for part in parts)
+
+        def column(name: str, padding: float) -> Floats:
+            tables = (getattr(part, name) for part in parts)
+            padded = [
+                np.pad(table, ((0, 0), (0, width - table.shape[1])), constant_values=padding)
+                for table in tables
+            ]
+            return np.concatenate(padded)
+
+        edges = column("lower", np.nan), column("upper", np.nan)
+        counts = column("samples", 0), column("positives", 0)
+        return cls(parts[0].rule, *edges, *counts, column("mean_prediction", np.nan))
 
     @cached_property
     def observed_rate(self) -> Floats:
@@ -105,3 +123,9 @@ class Thresholds:
             positives[:, index] = groups.totals(groups.table[1] * above)
         recall = ratio(positives, groups.totals(groups.table[1])[:, None])
         return cls(levels, samples, positives, ratio(positives, samples), recall)
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Thresholds"]) -> "Thresholds":
+        """The series of all the parts, in order."""
+        tables = ((part.samples, part.positives, part.precision, part.recall) for part in parts)
+        return cls(parts[0].levels, *map(np.concatenate, zip(*tables, strict=True)))

@@ -37,6 +37,7 @@ _STATE = np.dtype(
         ("first_pane", "<i8"),
         ("last_pane", "<i8"),
         ("scored", "<i8"),
+        ("series", "<i8"),
     ]
 )
 
@@ -62,20 +63,32 @@ class Drift:
         self._state = np.frombuffer(saved or b"", _STATE).copy()
 
     def take(
-        self, pane: Sums, basis: Sums, inflation: Floats, unseen: float, pane_end: int
+        self,
+        pane: Sums,
+        basis: Sums,
+        inflation: Floats,
+        unseen: float,
+        pane_end: int,
+        series: Ints | None = None,
     ) -> None:
-        """Add a settled pane, empty or not. `basis` sums the 24 panes that end with it."""
+        """Add a settled pane, empty or not. `basis` sums the 24 panes that end with it.
+
+        `series` are those that the sums cover, ascending, unless they are the first so many.
+        """
         if not len(pane) == len(basis) == len(inflation):
             raise ValueError("the pane, its basis and φ must cover the same series")
-        state = self._first(len(pane))
-        occupied = pane.table[:, ERRORS, 0] > 0
-        state[~occupied & (pane_end - state["last_pane"] >= WEEK)] = 0
-        new = (state["scored"] == 0) | (pane_end > state["last_pane"])
-        taken = np.flatnonzero(occupied & new & np.isfinite(inflation))
+        places = self._places(np.arange(len(pane)) if series is None else series, pane_end)
+        state, occupied = self._state, pane.table[:, ERRORS, 0] > 0
+        last_pane = state["last_pane"][places]
+        silent = places[~occupied & (pane_end - last_pane >= WEEK)]
+        state["cusums"][silent], state["scored"][silent] = 0, 0
+        new = (state["scored"][places] == 0) | (pane_end > last_pane)
+        rows = np.flatnonzero(occupied & new & np.isfinite(inflation))
+        taken = places[rows]
         before, earlier = state["cusums"][taken], state["ranges"][taken]
         cusums, ranges = before.copy(), np.zeros_like(earlier)
         share = missing_allowance(float(unseen))
-        _update(cusums, ranges, taken, pane.table, basis.table, inflation[taken], share)
+        _update(cusums, ranges, rows, pane.table, basis.table, inflation[rows], share)
         leading = cusums > cusums.max(axis=(1, 2, 3), keepdims=True) / 2
         lasting = (leading & (before >= _NOISE)).any(axis=(1, 2, 3))
         ranges[lasting] += earlier[lasting]
@@ -86,21 +99,29 @@ class Drift:
 
     def score(self, count: int) -> Floats:
         """The largest CUSUM of each series. NaN before any rows, and after a week with none."""
-        state = self._first(count)
-        return np.where(state["scored"], state["cusums"].max(axis=(1, 2, 3)), np.nan)
+        state, scores = self._state, np.full(count, np.nan)
+        known = (state["scored"] > 0) & (state["series"] < count)
+        scores[state["series"][known]] = state["cusums"].max(axis=(1, 2, 3))[known]
+        return scores
 
     def episode(self, series: int) -> Episode:
-        state = self._state[series]
+        state = self._state[np.searchsorted(self._state["series"], series)]
         return Episode(int(state["first_pane"]), int(state["last_pane"]), state["ranges"].copy())
 
     def save(self) -> bytes:
         return self._state.tobytes()
 
-    def _first(self, count: int) -> np.ndarray:
-        if count > len(self._state):
-            added = np.zeros(count - len(self._state), _STATE)
-            self._state = np.concatenate([self._state, added])
-        return self._state[:count]
+    def _places(self, series: Ints, now: int) -> Ints:
+        """Make room for these series. Any other is dropped after a week with no rows."""
+        old = self._state
+        if np.array_equal(old["series"], series):
+            return np.arange(len(series))
+        old = old[np.isin(old["series"], series) | (now - old["last_pane"] < WEEK)]
+        known = np.union1d(old["series"], series)
+        self._state = np.zeros(len(known), _STATE)
+        self._state["series"] = known
+        self._state[np.searchsorted(known, old["series"])] = old
+        return np.searchsorted(known, series)
 
 
 @inline

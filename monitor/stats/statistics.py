@@ -23,10 +23,10 @@ from monitor.stats.sums import ERRORS, INFORMATION, VARIANCE, Sums
 class Statistics(Mapping[str, Floats]):
     """The statistics by public name, one element per series.
 
-    `preceding` is the window before this one, on which recalibration is fitted. `recent` is the
-    last 7 days, whose φ is a floor for this window's. `unseen` is the share of positives not yet
-    labelled, under `missing_label: negative`. A caller that holds the rows may pass finer `groups`
-    than the sums' bins, and `halves` of the rows, each to be recalibrated by the other's fit.
+    `preceding` is the window before this one, on which recalibration is fitted. `least_inflation`
+    is the φ of the last 7 days, a floor for this window's. `unseen` is the share of positives not
+    yet labelled, under `missing_label: negative`. A caller that holds the rows may pass finer
+    `groups` than the sums' bins, and `halves` of the rows, each recalibrated by the other's fit.
     """
 
     def __init__(
@@ -35,7 +35,7 @@ class Statistics(Mapping[str, Floats]):
         options: Options = DEFAULTS,
         *,
         preceding: Sums | None = None,
-        recent: "Statistics | None" = None,
+        least_inflation: Floats | None = None,
         unseen: float = 0.0,
         groups: Groups | None = None,
         halves: tuple[Sums, Sums] | None = None,
@@ -43,7 +43,7 @@ class Statistics(Mapping[str, Floats]):
         self.sums = sums
         self.options = options
         self.preceding = preceding
-        self._recent = recent
+        self._least_inflation = least_inflation
         self._unseen = unseen
         self._groups = groups
         self._halves = halves
@@ -64,8 +64,12 @@ class Statistics(Mapping[str, Floats]):
         return len(STATISTICS)
 
     def forget_groups(self) -> None:
-        """They outweigh the sums, and are of no more use once every statistic has been taken."""
+        """They outweigh the sums, and are of no more use once the rules have been judged."""
         vars(self).pop("groups", None)
+
+    def fine_bins(self, series: int) -> Floats:
+        bins: Floats = self.sums.bins[series]
+        return bins
 
     @cached_property
     def groups(self) -> Groups:
@@ -86,8 +90,8 @@ class Statistics(Mapping[str, Floats]):
     @cached_property
     def inflation(self) -> Floats:
         """φ, by which alerts widen their tests: 1 without clusters, NaN with too few of them."""
-        own = self.clusters.inflation
-        return own if self._recent is None else np.maximum(own, self._recent.clusters.inflation)
+        own, least = self.clusters.inflation, self._least_inflation
+        return own if least is None else np.maximum(own, least)
 
     def _sum(self, slot: int, column: int) -> Floats:
         """A sum of terms that are never negative, though removing rows can round it below 0."""

@@ -74,11 +74,13 @@ class Sums:
 def add_to_slot(
     table: Floats, row: int, slot: int, weight: float, a: float, b: float, c: float, d: float
 ) -> None:
-    table[row, slot, 0] += weight
-    table[row, slot, 1] += weight * a
-    table[row, slot, 2] += weight * b
-    table[row, slot, 3] += weight * c
-    table[row, slot, 4] += weight * d
+    # Unsigned indexes spare the test for one that counts from the end.
+    i, j = np.uint64(row), np.uint64(slot)
+    table[i, j, 0] += weight
+    table[i, j, 1] += weight * a
+    table[i, j, 2] += weight * b
+    table[i, j, 3] += weight * c
+    table[i, j, 4] += weight * d
 
 
 def _lowest_bins() -> Ints:
@@ -104,17 +106,32 @@ def bin_of(p: float) -> int:
 
 
 @inline
-def add_row(table: Floats, series: int, p: float, y: float, group: int, weight: float) -> None:
-    """Put one labelled row in, or with a weight of -1 take it out."""
+def log_loss_of(p: float, y: float) -> float:
+    likelihood = y * p + (1 - y) * (1 - p)
+    return -math.log(min(max(likelihood, _LEAST_LIKELIHOOD), 1 - _LEAST_LIKELIHOOD))
+
+
+@inline
+def add_row(
+    table: Floats,
+    series: int,
+    p: float,
+    y: float,
+    group: int,
+    weight: float,
+    bin_: int,
+    loss: float,
+) -> None:
+    """Put one labelled row in, or with a weight of -1 take it out. Its bin and its log loss are
+    given, since they are the same for every series that it counts in."""
     v, c, error = p * (1 - p), 1 - 2 * p, y - p
-    likelihood = min(max(p if y else 1 - p, _LEAST_LIKELIHOOD), 1 - _LEAST_LIKELIHOOD)
     certain_miss = 1.0 if p == 1 - y else 0.0
-    add_to_slot(table, series, bin_of(p), weight, y, p, p * p, p * y)
-    add_to_slot(
-        table, series, ERRORS, weight, error * c, error * error, -math.log(likelihood), certain_miss
-    )
+    add_to_slot(table, series, bin_, weight, y, p, p * p, p * y)
+    add_to_slot(table, series, ERRORS, weight, error * c, error * error, loss, certain_miss)
     if v > 0:
-        add_to_slot(table, series, INFORMATION, weight, v, 1.0 * (0.45 <= p <= 0.55), 0.0, 0.0)
+        add_to_slot(
+            table, series, INFORMATION, weight, v, 1.0 * ((p >= 0.45) & (p <= 0.55)), 0.0, 0.0
+        )
     if c * c * v > 0:
         add_to_slot(table, series, VARIANCE, weight, c * c * v, abs(c) * v, c * c * c * c * v, 0.0)
     if group != NO_GROUP:
@@ -132,5 +149,6 @@ def _add_rows(
     table: Floats, extremes: Floats, series: Ints, p: Floats, y: Floats, groups: Bytes
 ) -> None:
     for row in range(len(p)):
-        add_row(table, series[row], p[row], y[row], groups[row], 1.0)
+        bin_, loss = bin_of(p[row]), log_loss_of(p[row], y[row])
+        add_row(table, series[row], p[row], y[row], groups[row], 1.0, bin_, loss)
         widen(extremes, series[row], p[row])

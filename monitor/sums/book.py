@@ -1,26 +1,27 @@
 """All of one task's sums: the stored panes, and the views of them that are kept in memory."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 
-from monitor.arrays import Floats, Ints
-from monitor.jit import kernel
+from monitor.arrays import Floats, Ints, Mask
 from monitor.join.catalog import Catalog
 from monitor.state.entries import Shelf
 from monitor.stats.sums import Sums
 from monitor.sums.activity import Activity
 from monitor.sums.fold import NO_RECORDS, Folder
 from monitor.sums.panes import PaneStore
+from monitor.sums.panes import Pause as Pause
+from monitor.sums.roster import Roster
 from monitor.sums.routing import Routed
-from monitor.sums.sparse import NO_SUMS, SparseSums
+from monitor.sums.sparse import NO_SUMS, SparseSums, renumbered_ranges
 from monitor.sums.timeline import COLUMNS, PaneCounts, Timeline
+from monitor.sums.unsettled import UnsettledTraffic
 from monitor.sums.window import Window
-from monitor.times import NEVER
 
-Pause = Callable[[], None]
-"""Called between the steps of long work, to show that it has not hung."""
+_Step = TypeVar("_Step")
 
 
 class Book:
@@ -32,10 +33,11 @@ class Book:
         self.activity = Activity(shelf)
         self.counts = PaneCounts(shelf, "timeline", pane, COLUMNS)
         self.windows: dict[Hashable, Window] = {}
+        self.roster = Roster(np.zeros(len(catalog.series), bool))
+        """The series that the views have rows for. Of those already stored, none until `hold`."""
         self._shelf = shelf
         self._label_counts: dict[str, PaneCounts] = {}
-        self._unsettled: dict[int, Floats] = {}
-        self._unsettled_since = -NEVER
+        self._unsettled = UnsettledTraffic()
 
     def record(self, routed: Routed) -> None:
         """Take in a batch of the join's changes."""
@@ -53,20 +55,50 @@ class Book:
         holders = [window for window in self.windows.values() if window.holds(start)]
         shrinks = self._folder.shrinks(records)
         change = self._folder.fold(records, sums, traffic_only=not (holders or shrinks))
-        self.panes.add(start, *((NO_RECORDS, change) if shrinks else (records, sums)))
-        for window in holders:
-            window.add(start, change)
         series, traffic = change.traffic()
+        unsettled, roster = start >= self._unsettled.since, self.roster
+        if unsettled and not (roster.complete or roster.held[series].all()):
+            self.hold(roster.held | np.isin(np.arange(len(roster.held)), series), lambda: None)
+        self.panes.add(start, *((NO_RECORDS, change) if shrinks else (records, sums)))
+        if holders:
+            change = self.roster.by_row(change)
+        for window in holders:
+            window.add(change, {start: change.ranges})
         if traffic[:, 0].any():
             self.activity.saw_pane(series[traffic[:, 0] > 0], start, start + self.pane)
-        if start >= self._unsettled_since:
+        if unsettled:
             self._add_unsettled(start, series, traffic)
 
     def grow(self) -> None:
+        """Give a row to each series that is new."""
         count = len(self.catalog.series)
         self.activity.grow(count)
+        if new := count - len(self.roster.held):
+            self.roster = Roster(np.append(self.roster.held, np.ones(new, bool)))
         for window in self.windows.values():
-            window.grow(count)
+            window.grow(len(self.roster))
+
+    def hold(self, wanted: Mask, pause: Pause) -> None:
+        """Keep rows for these series and no others, which must have nothing in unsettled panes.
+
+        The panes on disk are always complete, so a series that wakes is added up from them again.
+        """
+        self.grow()
+        old = self.roster
+        if np.array_equal(wanted, old.held):
+            return
+        self.roster = new = Roster(wanted)
+        self._folder.dormant = len(wanted) - len(new)
+        places = new.rows[old.series]
+        self._unsettled.rearrange(places, len(new))
+        for window in self.windows.values():
+            window.rearrange(places, len(new))
+        if (waking := wanted & ~old.held).any():
+            held = [(window, window.panes.tolist()) for window in self.windows.values()]
+            for holders, starts in _by_windows(held):
+                sums, ranges = self._total(starts, waking, pause)
+                for window in holders:
+                    window.add(sums.of_series_only(), ranges)
 
     def label_counts(self, source: str) -> PaneCounts:
         """One source's accepted labels, by their own time."""
@@ -80,28 +112,34 @@ class Book:
     def slide(self, wanted: Mapping[Window, Ints], pause: Pause) -> None:
         """Make each window hold the given panes, reading each pane at most once."""
         self.grow()
-        steps: dict[int, list[Callable[[int, SparseSums], None]]] = defaultdict(list)
         moving = {
             window: panes
             for window, panes in wanted.items()
             if not np.array_equal(panes, window.panes)
         }
-        for window, panes in moving.items():
-            for start in _without(window.panes, panes):
-                steps[start].append(window.leave)
-            for start in _without(panes, window.panes):
-                steps[start].append(window.add)
-        for start in sorted(steps):
-            sums = self.panes.load(start)
-            for step in steps[start]:
-                step(start, sums)
-            pause()
+        moves = [
+            ((window, enters), _without(*pair))
+            for window, panes in moving.items()
+            for enters, pair in ((False, (window.panes, panes)), (True, (panes, window.panes)))
+        ]
+        for steps, starts in _by_windows(moves):
+            if len(starts) > 1:
+                sums, ranges = self._total(starts, self.roster.held, pause)
+            else:
+                sums = self.roster.by_row(self.panes.load(starts[0]))
+                ranges = {starts[0]: sums.ranges}
+                pause()
+            for window, enters in steps:
+                if enters:
+                    window.add(sums, ranges)
+                else:
+                    window.leave(sums, starts)
         for window, panes in moving.items():
             window.settle_on(panes)
 
-    def sums_of(self, start: int | None, series: Ints) -> Sums:
-        """One pane's sums, or empty ones."""
-        return (NO_SUMS if start is None else self.panes.load(start)).of(series)
+    def sums_of(self, start: int | None) -> Sums:
+        """One pane's sums, or empty ones, for the roster's series."""
+        return (NO_SUMS if start is None else self.panes.load(start)).of(self.roster.series)
 
     def roll_up(self, first: int, last: int) -> None:
         self.panes.roll_up(first, last)
@@ -109,39 +147,44 @@ class Book:
             window.merge_panes(first, last)
 
     def unsettled(self, since: int, pause: Pause) -> tuple[Ints, Floats]:
-        """The panes from `since` on, and for each the predictions, Σp and positives by series."""
+        """The panes from `since` on, and for each the predictions, Σp and positives by row."""
         starts, _ = self.panes.bounds()
         starts = starts[starts >= since]
-        for start in starts[starts < self._unsettled_since].tolist():
+        for start in starts[starts < self._unsettled.since].tolist():
             self._add_unsettled(start, *self.panes.traffic(start))
             pause()
-        self.forget_settled(since)
-        self._unsettled_since = since
-        totals = np.zeros((len(starts), len(self.catalog.series), 3))
-        for row, start in enumerate(starts.tolist()):
-            totals[row, : len(self._unsettled[start])] = self._unsettled[start]
-        return starts, totals
+        self._unsettled.forget(since)
+        self._unsettled.since = since
+        return starts, self._unsettled.table(starts, len(self.roster))
 
     def forget_settled(self, before: int) -> None:
-        if before > self._unsettled_since:
-            kept = self._unsettled.items()
-            self._unsettled = {start: totals for start, totals in kept if start >= before}
-            self._unsettled_since = before
+        self._unsettled.forget(before)
 
     def _add_unsettled(self, start: int, series: Ints, traffic: Floats) -> None:
-        totals = self._unsettled.get(start, np.zeros((0, 3)))
-        if missing := len(self.catalog.series) - len(totals):
-            totals = np.concatenate([totals, np.zeros((missing, 3))])
-        _add_traffic(totals, series, traffic)
-        self._unsettled[start] = totals
+        self._unsettled.add(start, self.roster.rows[series], traffic, len(self.roster))
+
+    def _total(
+        self, starts: list[int], wanted: Mask, pause: Pause
+    ) -> tuple[SparseSums, dict[int, Floats]]:
+        """The panes' sum and the ranges of each, by row."""
+        sums, ranges = self.panes.total(starts, wanted, pause)
+        if not self.roster.complete:
+            ranges = [renumbered_ranges(own, self.roster.rows) for own in ranges]
+        return self.roster.by_row(sums), dict(zip(starts, ranges, strict=True))
 
 
-@kernel
-def _add_traffic(totals: Floats, series: Ints, traffic: Floats) -> None:
-    for index in range(len(series)):
-        totals[series[index], 0] += traffic[index, 0]
-        totals[series[index], 1] += traffic[index, 1]
-        totals[series[index], 2] += traffic[index, 3]
+def _by_windows(
+    listed: Sequence[tuple[_Step, list[int]]],
+) -> list[tuple[tuple[_Step, ...], list[int]]]:
+    """Group the panes that are listed for the same windows, to be added up once for them all."""
+    steps: dict[int, list[_Step]] = defaultdict(list)
+    for step, starts in listed:
+        for start in starts:
+            steps[start].append(step)
+    groups: dict[tuple[_Step, ...], list[int]] = defaultdict(list)
+    for start in sorted(steps):
+        groups[tuple(steps[start])].append(start)
+    return list(groups.items())
 
 
 def _without(panes: Ints, others: Ints) -> list[int]:

@@ -6,19 +6,22 @@ lengths, then the records, the values, the ranges and the 32-bit keys.
 """
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from monitor.arrays import Floats, Ints
+from monitor.arrays import Floats, Ints, Mask
 from monitor.state.entries import Entry, Shelf
 from monitor.stats.sums import WIDTH
-from monitor.sums.fold import NO_RECORDS, Folder
+from monitor.sums.fold import NO_RECORDS, Chunk, Folder
 from monitor.sums.sparse import NO_SUMS, SparseSums
 
 _CHUNK, _SPAN = "sums", "span"
 _MOST_CHUNKS = 16
 _LENGTHS = struct.Struct("<3q")
+
+Pause = Callable[[], None]
+"""Called between the steps of long work, to show that it has not hung."""
 
 
 class PaneStore:
@@ -60,22 +63,33 @@ class PaneStore:
 
     def load(self, start: int) -> SparseSums:
         if not self._last_loaded or self._last_loaded[0] != start:
-            chunks = _decode(self._shelf.scan(_CHUNK, start, start))
-            self._last_loaded = start, self._folder.fold(*chunks).without_empty_slots()
+            self._last_loaded = start, self._folder.fold(*self._read(start)).without_empty_slots()
         return self._last_loaded[1]
+
+    def total(
+        self, starts: list[int], wanted: Mask, pause: Pause
+    ) -> tuple[SparseSums, list[Floats]]:
+        """The sum of the panes, and the ranges of each. Only the `wanted` series are added up."""
+
+        def chunks() -> Iterator[Chunk]:
+            for start in starts:
+                yield self._read(start)
+                pause()
+
+        sums, ranges = self._folder.total(chunks(), wanted)
+        return sums.without_empty_slots(), ranges
 
     def traffic(self, start: int) -> tuple[Ints, Floats]:
         """As `load(start).traffic()`, at a fraction of the cost."""
-        chunks = _decode(self._shelf.scan(_CHUNK, start, start))
-        return self._folder.fold(*chunks, traffic_only=True).traffic()
+        return self._folder.fold(*self._read(start), traffic_only=True).traffic()
 
     def roll_up(self, first: int, last: int) -> None:
         """Make one span of the panes that start from `first` to `last`."""
         starts, ends = self.bounds()
         low, high = np.searchsorted(starts, (first, last))
-        total = NO_SUMS
-        for start in starts[low : high + 1].tolist():
-            total = self._folder.fold(NO_RECORDS, SparseSums.joined([total, self.load(start)]))
+        merged = starts[low : high + 1].tolist()
+        total = self._folder.total(map(self._read, merged))[0].without_empty_slots()
+        for start in merged:
             del self._chunk_sizes[start]
             self._span_ends.pop(start, None)
         for kind in (_CHUNK, _SPAN):
@@ -86,6 +100,9 @@ class PaneStore:
         self._starts = np.delete(starts, slice(low + 1, high + 1))
         self._ends = np.delete(ends, slice(low, high))
         self._last_loaded = None
+
+    def _read(self, start: int) -> Chunk:
+        return _decode(self._shelf.scan(_CHUNK, start, start))
 
     def _append(self, start: int, data: bytes) -> None:
         sizes = self._chunk_sizes[start]
@@ -115,7 +132,7 @@ def _encode(records: Ints, sums: SparseSums) -> bytes:
     return b"".join([lengths, *(array.data for array in arrays if len(array))])
 
 
-def _decode(entries: Iterable[Entry]) -> tuple[Ints, SparseSums]:
+def _decode(entries: Iterable[Entry]) -> Chunk:
     records, sums = [NO_RECORDS], []
     for entry in entries:
         rows, keys, series = _LENGTHS.unpack_from(entry.data)

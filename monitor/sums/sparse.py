@@ -48,6 +48,34 @@ class SparseSums:
             return self
         return SparseSums(self.keys[occupied], self.values[occupied], self.ranges)
 
+    def renumbered(self, numbers: Ints) -> "SparseSums":
+        """With each series given its new number, or left out if that is -1."""
+        rows = self.keys // SLOTS
+        series = np.flatnonzero(rows >= EXTRA_ROWS)
+        old = rows[series] - EXTRA_ROWS
+        keys = self.keys.copy()
+        keys[series] = np.where(numbers[old] < 0, -1, keys[series] + (numbers[old] - old) * SLOTS)
+        kept = np.flatnonzero(keys >= 0)
+        ranges = renumbered_ranges(self.ranges, numbers)
+        return SparseSums(keys[kept], self.values.take(kept, axis=0), ranges)
+
+    def of_series_only(self) -> "SparseSums":
+        """Without the rows of the task as a whole."""
+        kept = self.keys >= FIRST_SERIES_KEY
+        return SparseSums(self.keys[kept], self.values[kept], self.ranges)
+
+    def stretch(self, series: range) -> Sums:
+        """As `of`, and quicker. The keys must be ascending."""
+        bounds = [(EXTRA_ROWS + bound) * SLOTS for bound in (series.start, series.stop)]
+        part = slice(*np.searchsorted(self.keys, bounds))
+        sums = Sums.empty(len(series))
+        add_slots(
+            sums.table.reshape(-1, WIDTH), self.keys[part] - bounds[0], self.values[part], 1.0
+        )
+        own = (self.ranges[:, 0] >= series.start) & (self.ranges[:, 0] < series.stop)
+        widen_all(sums.extremes, self.ranges[own] - (series.start, 0, 0))
+        return Sums(sums.table, within_bins(sums.table, sums.extremes))
+
     def occupied(self) -> Ints:
         """The series that have any prediction."""
         return np.unique(self.traffic()[0])
@@ -78,6 +106,22 @@ class SparseSums:
 NO_SUMS = SparseSums.joined([])
 
 
+def widest(parts: Sequence[Floats]) -> Floats:
+    """The ranges that cover all the parts', with each series listed once."""
+    count = max((int(part[:, 0].max(initial=-1)) for part in parts), default=-1) + 1
+    extremes = np.tile([np.inf, -np.inf], (count, 1))
+    for part in parts:
+        widen_all(extremes, part)
+    return np.column_stack([np.arange(count), extremes])[extremes[:, 0] < np.inf]
+
+
+def renumbered_ranges(ranges: Floats, numbers: Ints) -> Floats:
+    new = numbers[ranges[:, 0].astype(np.int64)]
+    moved = ranges.compress(new >= 0, axis=0)
+    moved[:, 0] = new[new >= 0]
+    return moved
+
+
 class Table:
     """Dense sums of a growing number of series."""
 
@@ -96,13 +140,15 @@ class Table:
 
     def grow(self, count: int) -> None:
         if count > len(self.extremes):
-            room = count + count // 8
-            rows = np.zeros((EXTRA_ROWS + room, SLOTS, WIDTH))
-            # Slots that were never written take no memory, so they are not copied either.
-            add_slots(rows.reshape(-1, WIDTH), *occupied_slots(self.slots), 1.0)
-            fresh = np.tile([np.inf, -np.inf], (room - len(self.extremes), 1))
-            self.rows, self.extremes = rows, np.concatenate([self.extremes, fresh])
+            self._allocate(count, *occupied_slots(self.slots))
         self.count = max(self.count, count)
+
+    def rearrange(self, places: Ints, count: int) -> None:
+        """Move each series to its place among `count`, or drop it if that is -1."""
+        sums = self.sparse().renumbered(places)
+        self.count, self.extremes = count, self.extremes[:0]
+        self._allocate(count, sums.keys, sums.values)
+        widen_all(self.extremes, sums.ranges)
 
     def forget_extremes(self) -> None:
         self.extremes[:] = np.inf, -np.inf
@@ -121,6 +167,14 @@ class Table:
     def pair(self, number: int) -> Floats:
         first = FIRST_PAIR_KEY + number * PAIR_SLOTS
         return self.slots[first : first + PAIR_SLOTS, :3].copy()
+
+    def _allocate(self, count: int, keys: Ints, values: Floats) -> None:
+        """Slots that were never written take no memory, so only those listed are filled."""
+        room = count + count // 8
+        self.rows = np.zeros((EXTRA_ROWS + room, SLOTS, WIDTH))
+        add_slots(self.slots, keys, values, 1.0)
+        fresh = np.tile([np.inf, -np.inf], (room - len(self.extremes), 1))
+        self.extremes = np.concatenate([self.extremes, fresh])
 
 
 def _delays(counts: np.ndarray) -> Delays:

@@ -1,21 +1,32 @@
 """The running sums of a set of panes. Panes enter and leave, and late changes revise them."""
 
+from collections.abc import Iterable, Mapping
+
 import numpy as np
 
 from monitor.arrays import Floats, Ints
-from monitor.sums.sparse import FIRST_SERIES_KEY, SparseSums, Table, add_slots, widen_all
+from monitor.sums.sparse import (
+    FIRST_SERIES_KEY,
+    NO_SUMS,
+    SparseSums,
+    Table,
+    add_slots,
+    renumbered_ranges,
+    widen_all,
+    widest,
+)
 
 
 class Window:
-    """`sliding` keeps each pane's extremes, to recompute the window's as panes leave. Without
-    `series` only the task's own rows are summed."""
+    """`narrows` keeps each pane's extremes, to recompute the window's as panes leave. Without
+    `series` only the task's own rows are summed. Series are known by their rows in the roster."""
 
-    def __init__(self, *, sliding: bool = True, series: bool = True) -> None:
+    def __init__(self, *, narrows: bool = False, series: bool = True) -> None:
         self.table = Table()
         self.panes: Ints = np.empty(0, np.int64)
         self.version = 0
         """Rises whenever the sums change."""
-        self._sliding, self._series = sliding, series
+        self._narrows, self._series = narrows, series
         self._ranges: dict[int, Floats] = {}
         self._narrowed = False
 
@@ -24,28 +35,44 @@ class Window:
             self.table.grow(count)
             self.version += 1
 
+    def rearrange(self, places: Ints, count: int) -> None:
+        """Move each row to its place among `count` rows, or drop it if that is -1."""
+        if self._series:
+            self.table.rearrange(places, count)
+            self.version += 1
+        if self._narrows:
+            for start, ranges in self._ranges.items():
+                self._ranges[start] = renumbered_ranges(ranges, places)
+
     def holds(self, start: int) -> bool:
         return start in self._ranges
 
-    def add(self, start: int, sums: SparseSums) -> None:
-        """A pane that enters, or a change to one that it holds."""
+    def add(self, sums: SparseSums, ranges: Mapping[int, Floats]) -> None:
+        """The total of panes that enter, or of changes to some that it holds, and the ranges of
+        each by its start."""
         self._add(sums, 1.0)
-        ranges = sums.ranges if self._sliding and self._series else _NO_RANGES
-        self._ranges[start] = _merged(self._ranges[start], ranges) if self.holds(start) else ranges
+        for start, own in ranges.items():
+            if not self._narrows:
+                self._ranges[start] = NO_SUMS.ranges
+            else:
+                self._ranges[start] = (
+                    _merged(self._ranges[start], own) if self.holds(start) else own
+                )
 
-    def leave(self, start: int, sums: SparseSums) -> None:
+    def leave(self, sums: SparseSums, starts: Iterable[int]) -> None:
         self._add(sums, -1.0)
-        ranges = self._ranges.pop(start)
-        self._narrowed |= bool(
-            (self.table.extremes[ranges[:, 0].astype(int)] == ranges[:, 1:]).any()
-        )
+        for ranges in map(self._ranges.pop, starts):
+            self._narrowed |= bool(
+                (self.table.extremes[ranges[:, 0].astype(int)] == ranges[:, 1:]).any()
+            )
 
     def settle_on(self, panes: Ints) -> None:
         """Record the panes that it now holds, once they have entered and left."""
         self.panes = panes
         if self._narrowed:
             self.table.forget_extremes()
-            widen_all(self.table.extremes, np.concatenate([_NO_RANGES, *self._ranges.values()]))
+            for ranges in self._ranges.values():
+                widen_all(self.table.extremes, ranges)
             self._narrowed = False
 
     def merge_panes(self, first: int, last: int) -> None:
@@ -59,20 +86,14 @@ class Window:
         self.version += 1
         if self._series:
             add_slots(self.table.slots, sums.keys, sums.values, weight)
-            widen_all(self.table.extremes, sums.ranges)
+            if weight > 0:
+                widen_all(self.table.extremes, sums.ranges)
         else:
             own = sums.keys < FIRST_SERIES_KEY
             add_slots(self.table.slots, sums.keys[own], sums.values[own], weight)
 
 
-_NO_RANGES = np.empty((0, 3))
-
-
 def _merged(ranges: Floats, more: Floats) -> Floats:
     """Both lists of ranges. Repeats are squeezed out once they could make up half."""
     both = np.concatenate([ranges, more])
-    if not len(both) or len(both) <= 2 * (count := int(both[:, 0].max()) + 1):
-        return both
-    extremes = np.tile([np.inf, -np.inf], (count, 1))
-    widen_all(extremes, both)
-    return np.column_stack([np.arange(count), extremes])[extremes[:, 0] < np.inf]
+    return widest([both]) if len(both) > 2 * (both[:, 0].max(initial=0) + 1) else both

@@ -110,9 +110,19 @@ def series_rows(task: TaskSnapshot, window: str, indexes: Iterable[int]) -> list
     ]
 
 
+def dormant_rows(task: TaskSnapshot, model: str | None = None) -> list[SeriesRow]:
+    """Newest first. Their figures are on disk, and are read only for their own pages."""
+    unknown: Figures = dict.fromkeys(_ROW_STATISTICS)
+    return [
+        SeriesRow(*series, RETIRED, [], moment(newest), None, unknown)
+        for series, newest in sorted(task.dormant.items(), key=lambda item: -item[1])
+        if model in (None, series.model)
+    ]
+
+
 def _task(task: TaskSnapshot, window: str | None) -> TaskOverview:
     shown = window if window and window in task.windows else usual_window(task)
-    rows = series_rows(task, shown, range(len(task.series)))
+    rows = series_rows(task, shown, range(len(task.series))) + dormant_rows(task)
     return TaskOverview(
         task=task.name,
         status=task.status,

@@ -10,6 +10,7 @@ from msgspec import Struct
 from monitor.alerts.evidence import unseen_share
 from monitor.config.task import ALL
 from monitor.engine.snapshot import TaskSnapshot
+from monitor.events import Series
 from monitor.stats import documents
 from monitor.stats.comparison import brier_change, recalibration
 from monitor.stats.documents import Document
@@ -20,6 +21,7 @@ from monitor.views.diagram import Diagram, diagram
 from monitor.views.feed import FeedView, feed_view
 from monitor.views.overview import (
     SeriesRow,
+    dormant_rows,
     newest_prediction,
     series_rows,
     status_of,
@@ -75,7 +77,10 @@ def series_view(
     sums = window.sums.of([index])
     preceding = window.preceding.of([index]) if window.preceding is not None else None
     unseen = unseen_share(task.config, task.feed)
-    statistics = Statistics(sums, task.config, preceding=preceding, unseen=unseen)
+    least = task.least_inflation[[index]]
+    statistics = Statistics(
+        sums, task.config, preceding=preceding, least_inflation=least, unseen=unseen
+    )
     effect = float(statistics.clusters.effect[0])
     has_rows = bool(statistics["samples"][0])
 
@@ -86,7 +91,6 @@ def series_view(
         for alert in (*ended, *task.alerts)
         if (alert.task, alert.model, alert.segment) == (task.name, *series)
     }
-    siblings = [i for i, one in enumerate(task.series) if one.model == series.model and i != index]
     return SeriesView(
         task=task.name,
         model=series.model,
@@ -109,14 +113,20 @@ def series_view(
         diagram=diagram(sums, statistics.bins, effect),
         recalibration=documents.recalibration_document(recalibration(statistics)),
         change=documents.change_document(brier_change(preceding, sums) if preceding else None),
-        rivals=rivals(task, window, series.model) if series.whole else [],
-        segments=series_rows(task, name, siblings),
+        rivals=rivals(task, window, series.model, history) if series.whole else [],
+        segments=siblings(task, name, series),
         trend=trend_view(
             history.trend(task.name, series), recorded.values(), task.config.settle_after
         ),
         alerts=alert_views(recorded.values()),
         feed=feed_view(task),
     )
+
+
+def siblings(task: TaskSnapshot, window: str, series: Series) -> list[SeriesRow]:
+    indexes = [index for index, one in enumerate(task.series) if one.model == series.model]
+    rows = series_rows(task, window, indexes) + dormant_rows(task, series.model)
+    return [row for row in rows if row.segment != series.segment]
 
 
 def _alerting_window(task: TaskSnapshot, index: int) -> str | None:

@@ -108,7 +108,7 @@ def test_alerts_and_statuses_follow_each_evaluation(site):
 
 
 def test_a_retired_series_has_no_gauges(site):
-    assert RETIRED in {one.model for one in story().firing.tasks["fraud"].series}
+    assert RETIRED in {one.model for one in story().firing.tasks["fraud"].dormant}
     assert not [key for key in site.metrics() if RETIRED in dict(key[1]).values()]
 
 

@@ -77,6 +77,6 @@ def test_a_window_is_inflated_at_least_as_much_as_the_last_seven_days():
     window = sums_of(*repeated(0, copies=1))
     week = Statistics(sums_of(*repeated(1)))
     assert Statistics(window).inflation[0] < 2
-    assert Statistics(window, recent=week).inflation[0] == week.inflation[0]
+    assert Statistics(window, least_inflation=week.inflation).inflation[0] == week.inflation[0]
     few = Statistics(sums_of(*repeated(1, groups=3)))
-    assert np.isnan(Statistics(window, recent=few).inflation[0])
+    assert np.isnan(Statistics(window, least_inflation=few.inflation).inflation[0])

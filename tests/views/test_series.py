@@ -22,3 +22,20 @@ def test_the_reading_rests_on_the_figures_that_the_rules_use(tmp_path, monkeypat
     task = simulation.task()
     series.series_view(task, 0, simulation.history, "all")
     assert read[0]["reliability_gap"] == task.windows["all"].values["reliability_gap"] > 0
+
+
+def test_the_reading_has_the_weeks_floor_on_the_inflation(tmp_path, monkeypatch):
+    """Whole clusters erred together a day ago, and none has in the window that is shown."""
+    start, random, ids = 20_000 * DAY, np.random.default_rng(0), np.arange(8_000)
+    options = {"settle_after": "1h", "windows": ["5h"], "start": "2020-01-01"}
+    simulation = Simulation(tmp_path, start + 2 * DAY, **options)
+    p, groups, earlier = random.uniform(0.1, 0.4, len(ids)), ids % 40, ids < 4_000
+    times = np.where(earlier, start, start + DAY)
+    simulation.predict(ids, times, p, groups=groups)
+    simulation.label(ids, times, np.where(earlier, groups < 10, random.random(len(ids)) < p))
+    simulation.label(["closing"], [start + DAY + 2 * HOUR], [1])
+    judged = simulation.evaluate().windows["5h"].statistics
+    read = []
+    monkeypatch.setattr(series, "reading", lambda one: read.append(one) or reading(one))
+    series.series_view(simulation.task(), 0, simulation.history, "5h")
+    assert read[0].inflation == judged.inflation > 10 * judged.clusters.inflation

@@ -71,7 +71,7 @@ def replay(
         step = step_of(config.evaluate_every, task.first_pane)
         spools, notes = _spool(config, files, math.gcd(step, until or 0), scratch, on_progress)
         began = min(spool.next_time for spool in spools if spool.next_time is not None)
-        engine, statuses = Engine(config, state, began, keep_every_alert=True), StatusLog()
+        engine, statuses = Engine(config, state, began, keep_everything=True), StatusLog()
         total = sum(spool.rows for spool in spools)
         # The stretch that the join stores while the clock keeps up.
         span = 2 * task.first_horizon + FRONTIER_LAG + 4 * step
