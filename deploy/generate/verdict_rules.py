@@ -52,8 +52,8 @@ FEED_ALERTS = {
         "a topic's retention ran out or it was recreated. Send the records again if they exist.",
     ),
     "CalibrationReadingPaused": (
-        "Reading is paused for lack of disk.",
-        "nothing is read until there is room. Enlarge the volume; delete nothing from the state.",
+        "Reading is paused, for lack of disk or for a slow system clock.",
+        "enlarge the volume, or set the clock if it is slow. Delete nothing from the state.",
     ),
 }
 

@@ -122,8 +122,8 @@ groups:
       - alert: CalibrationReadingPaused
         expr: rule:calibration_alert:held{job="calmon", rule="CalibrationReadingPaused"} == 1
         annotations:
-          summary: Reading is paused for lack of disk.
-          description: 'Task {{ $labels.task }}: nothing is read until there is room. Enlarge the volume; delete nothing from the state.'
+          summary: Reading is paused, for lack of disk or for a slow system clock.
+          description: 'Task {{ $labels.task }}: enlarge the volume, or set the clock if it is slow. Delete nothing from the state.'
           runbook_url: http://127.0.0.1:9470/runbook#calibrationreadingpaused
           dashboard_url: http://127.0.0.1:9470/
   - name: calmon-monitor

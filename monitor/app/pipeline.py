@@ -12,6 +12,7 @@ from monitor import times
 from monitor.alerts.alert import Alert
 from monitor.app.barriers import BARRIER_SECONDS, Barriers
 from monitor.app.readers import Readers, open_readers
+from monitor.app.slow_clock import SlowClock
 from monitor.config.root import Config
 from monitor.engine.engine import BATCH, Engine
 from monitor.engine.figures import Sliced
@@ -67,7 +68,8 @@ class Pipeline:
         self._untidy = False
         self._unfinished: Sliced[Outcome] | None = None
         self._ready = False
-        self._paused = disk_shortage(state.path)
+        self._slow_clock = SlowClock(self._engine.time_reached(), wall)
+        self._paused = self._reason_to_pause()
 
     @property
     def http(self) -> HttpReader | None:
@@ -109,7 +111,7 @@ class Pipeline:
         self._engine.commit(self.readers.positions())
         self.readers.committed()
         self.commit_seconds = time.monotonic() - began
-        self._commit_at, self._paused = None, disk_shortage(self._engine.state.path)
+        self._commit_at, self._paused = None, self._reason_to_pause()
 
     def reconfigure(self, config: Config) -> None:
         """On an error, nothing has changed."""
@@ -122,6 +124,9 @@ class Pipeline:
 
     def close(self) -> None:
         self.readers.close()
+
+    def _reason_to_pause(self) -> str | None:
+        return disk_shortage(self._engine.state.path) or self._slow_clock.fault()
 
     def _read_from(self, readers: Readers) -> None:
         self.readers = readers

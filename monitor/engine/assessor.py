@@ -95,6 +95,12 @@ class Assessor:
         known = [time for time in newest if time is not None]
         return min(now, *known) if len(known) == len(newest) else None
 
+    def time_reached(self) -> int:
+        """Either witness alone may have been ahead. The clock has passed both, and stays."""
+        clock = self.memory.clock
+        newest = max(or_never(self.progress.source(key).newest) for key in self.sources)
+        return max(or_never(clock.value), min(or_never(clock.read_at), newest))
+
     def assess(
         self,
         now: int,

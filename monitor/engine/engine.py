@@ -120,6 +120,10 @@ class Engine:
             busy |= task.assessor.catch_up()
         return busy
 
+    def time_reached(self) -> int:
+        """The latest time that both the wall clock and the events have shown to be past."""
+        return max(task.assessor.time_reached() for task in self._tasks.values())
+
     def label_times(self, now: int) -> dict[str, int]:
         """What each clock may move to, once the task's sources are read to their present ends."""
         self._flush()

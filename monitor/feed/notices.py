@@ -114,5 +114,5 @@ def reading_paused(facts: FeedFacts) -> Finding | None:
         "CalibrationReadingPaused",
         "calmon has stopped reading",
         f"Reading is paused: {facts.paused.rstrip('.')}.",
-        "It resumes by itself once there is room. Never delete files from the state directory.",
+        "It resumes by itself once that is mended. Never delete files from the state directory.",
     )

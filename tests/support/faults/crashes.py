@@ -127,17 +127,28 @@ def backup_and_restore(rig):
 def clock_steps(rig):
     """The step back puts the system clock behind the events' own times."""
     offset = rig.folder / "clock"
-    offset.write_text("0")
+
+    def step_to(seconds):
+        offset.with_suffix(".new").write_text(str(seconds))
+        offset.with_suffix(".new").rename(offset)
+
+    step_to(0)
     rig.send(25)
     life = rig.start(clock_file=str(offset))
     steps = (3600, -7200, 400 * _DAY, -400 * _DAY, 0)
     for seconds in steps:
         rig.catch_up(life)
-        offset.with_suffix(".new").write_text(str(seconds))
-        offset.with_suffix(".new").rename(offset)
+        step_to(seconds)
         rig.send(3)
     rig.check(life)
-    return "1 hour and 400 days ahead, 2 hours and 400 days behind"
+
+    step_to(-400 * _DAY)
+    rig.send(3)
+    life = rig.start(clock_file=str(offset))
+    rig.wait_for(life, lambda: rig.total("alert", rule="CalibrationReadingPaused"))
+    step_to(0)
+    rig.check(life)
+    return "1 hour and 400 days ahead, 2 hours and 400 days behind; a start 400 days behind"
 
 
 @contextmanager
