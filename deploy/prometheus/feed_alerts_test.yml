@@ -196,8 +196,8 @@ tests:
         exp_alerts:
           - exp_labels: {job: calmon, task: fraud, segment: all, rule: CalibrationReadingPaused, severity: warning}
             exp_annotations:
-              summary: Reading is paused for lack of disk.
-              description: "Task fraud: nothing is read until there is room. Enlarge the volume; delete nothing from the state."
+              summary: Reading is paused, for lack of disk or for a slow system clock.
+              description: "Task fraud: enlarge the volume, or set the clock if it is slow. Delete nothing from the state."
               runbook_url: http://127.0.0.1:9470/runbook#calibrationreadingpaused
               dashboard_url: http://127.0.0.1:9470/
       - {eval_time: 2m, alertname: CalibrationReadingPaused, exp_alerts: []}
