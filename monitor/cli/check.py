@@ -37,8 +37,9 @@ def command(config_path: Path, offline: bool, seconds: float) -> None:
     It shows records as parsed, what is rejected and why, whether labels find their predictions
     in time, and the disk and series to expect. It fails if the config cannot work.
     """
-    from monitor.app.onboarding.notes import Note, counted
+    from monitor.app.onboarding.notes import Note
     from monitor.config.load import load_config
+    from monitor.phrases import counted
 
     absent_secrets: list[str] = []
     config = load_config(config_path, absent_secrets if offline else None)

@@ -6,6 +6,7 @@ import click
 
 from monitor.cli import config_option
 from monitor.errors import InputError
+from monitor.phrases import counted
 
 
 def _instant(context: click.Context, option: click.Parameter, text: str | None) -> int | None:
@@ -95,4 +96,4 @@ def command(
         frames = export.pane_tables(history, selection, tasks, bins)
     rows = write_table(frames, output, chosen_format)
     if str(output) != "-":
-        click.echo(f"Wrote {rows:,} row{'s' * (rows != 1)} to {output}.", err=True)
+        click.echo(f"Wrote {counted(rows, 'row')} to {output}.", err=True)

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any
 
+from monitor.phrases import printable
 from monitor.report.result import Comparison, ModelReport, Report, Result, RowCounts
 from monitor.stats.documents import bins_document, thresholds_document
 from monitor.stats.names import QUESTIONS, STATISTICS
@@ -32,11 +33,6 @@ def report_text(report: Report) -> str:
     for model in report.models:
         blocks += _model(model, clustered=report.cluster is not None)
     return "\n\n".join("\n".join(map(printable, block)) for block in blocks)
-
-
-def printable(line: str) -> str:
-    """Names come from the data, and must not reach a terminal as control codes."""
-    return line if line.isprintable() else "".join(c if c.isprintable() else "?" for c in line)
 
 
 def number_text(value: float | None) -> str:

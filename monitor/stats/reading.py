@@ -10,6 +10,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from monitor.phrases import counted
 from monitor.stats.comparison import SIGNIFICANCE, p_text, recalibration
 from monitor.stats.evidence import PValues
 from monitor.stats.fits import recalibrated_error
@@ -105,9 +106,7 @@ class _Reader:
         )
 
     def evidence(self) -> str:
-        rows = (
-            f"On {_counted(self['samples'], 'row')} with {_counted(self['positives'], 'positive')}"
-        )
+        rows = f"On {counted(self['samples'], 'row')} with {counted(self['positives'], 'positive')}"
         if math.isnan(self["spiegelhalter_z"]):
             tests = ["Z is undefined, since every prediction is 0, 0.5 or 1"]
         elif not self.clustered:
@@ -195,15 +194,13 @@ class _Reader:
             f"The gap weighs most {f'at {lower}' if lower == upper else f'from {lower} to {upper}'}"
             f": {_percent(bins.mean_prediction[worst])} predicted and "
             f"{_percent(bins.observed_rate[worst])} observed, on "
-            f"{_counted(bins.samples[worst], 'row')}."
+            f"{counted(bins.samples[worst], 'row')}."
         )
 
     def certainty(self) -> str:
         if not self["certain_misses"]:
             return ""
-        return (
-            f"It was wrong on {_counted(self['certain_misses'], 'prediction')} of exactly 0 or 1."
-        )
+        return f"It was wrong on {counted(self['certain_misses'], 'prediction')} of exactly 0 or 1."
 
     def clusters(self) -> str:
         if math.isnan(self.effect):
@@ -283,7 +280,3 @@ def _percent(share: float) -> str:
         return f"{100 * share:.0f}%"
     decimals = max(1, 2 - math.floor(math.log10(distance)))
     return f"{100 * share:.{decimals}f}".rstrip("0").rstrip(".") + "%"
-
-
-def _counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"

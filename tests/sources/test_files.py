@@ -20,8 +20,8 @@ from monitor.sources.files import (
     delimited,
     json_values,
     parquet,
-    read_events,
 )
+from tests.support.feeds import read_events
 
 HEADER = "id,model,probability,time\n"
 BODY = (

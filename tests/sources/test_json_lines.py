@@ -4,7 +4,7 @@ import json
 import random
 
 from monitor.config.mapping import Mapping
-from monitor.sources.files import read_events
+from tests.support.feeds import read_events
 
 
 def test_rows_are_numbered_as_splitlines_numbers_them(tmp_path):

@@ -9,6 +9,7 @@ import polars as pl
 import structlog
 
 from monitor.cli import main
+from monitor.sources.files import EventFile
 
 
 def feeds(count=4_000, days=10, positive_delay_hours=5.5, seed=1):
@@ -53,3 +54,12 @@ def calmon(capsys, *arguments):
         return stop.code, "".join(capsys.readouterr())
     finally:
         structlog.configure(**logging)
+
+
+def read_events(path, stream, mapping, *, stamp=0, progress=lambda fraction: None):
+    """A whole file, as `report` and `replay` read it."""
+    with EventFile(path) as file:
+        for (decoded,) in file.read(stream, [mapping], stamp=stamp):
+            yield decoded
+            progress(file.progress)
+        file.check()

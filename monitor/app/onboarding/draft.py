@@ -7,6 +7,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from monitor.app.onboarding.guess import Guess
+from monitor.phrases import printable
 
 _HEAD = """\
 # Guessed by `calmon init`. Read it through, then run `calmon check`.
@@ -79,5 +80,4 @@ def _literal(value: Any) -> Any:
 
 
 def _remark(section: CommentedMap, key: str, text: str) -> None:
-    line = "".join(character if character.isprintable() else "?" for character in text)
-    section.yaml_add_eol_comment(line, key, column=0)
+    section.yaml_add_eol_comment(printable(text), key, column=0)

@@ -7,7 +7,6 @@ from typing import Any
 
 from monitor.app.onboarding.draft import config_text, yaml_text
 from monitor.app.onboarding.guess import UNKNOWN, Guess, guess_both
-from monitor.app.onboarding.notes import counted
 from monitor.app.onboarding.pairing import Pairing
 from monitor.app.onboarding.samples import Sample, is_path, sample_messages, sample_path
 from monitor.app.onboarding.scan import scan_source
@@ -16,6 +15,7 @@ from monitor.config.kafka import Kafka
 from monitor.config.load import parse_config
 from monitor.errors import InputError
 from monitor.events import Stream
+from monitor.phrases import counted
 from monitor.times import MINUTE, duration_text, rough_duration
 
 SCAN_SECONDS = 5

@@ -20,7 +20,3 @@ def share(part: int, whole: int) -> str:
     if 0 < part < whole and not 0.001 <= part / whole <= 0.999:
         return "under 0.1%" if 2 * part < whole else "over 99.9%"
     return f"{100 * part / max(whole, 1):.1f}".removesuffix(".0") + "%"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

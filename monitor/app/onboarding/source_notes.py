@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from monitor.app.onboarding.notes import Level, Note, counted, share
+from monitor.app.onboarding.notes import Level, Note, share
 from monitor.app.onboarding.scan import Scan
+from monitor.phrases import counted
 from monitor.sources.files.event_file import MAX_REJECTED_SHARE
 
 SHOWN_FAULTS = 5

@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from monitor.app.onboarding.notes import Note, counted, share
+from monitor.app.onboarding.notes import Note, share
 from monitor.app.onboarding.pairing import Pairing
 from monitor.app.onboarding.scan import MAX_COUNTED_SERIES, Scan
 from monitor.arrays import Ints
 from monitor.config.task import Task
 from monitor.feed.late import evidently_biased
+from monitor.phrases import counted
 from monitor.sums.delays import DELAY_EDGES
 from monitor.times import DAY, MINUTE, duration_text, rough_duration
 

@@ -6,7 +6,8 @@ from typing import Any
 from monitor.app.replay.run import Replay
 from monitor.config.task import ALL
 from monitor.events import OUTCOMES, STREAMS
-from monitor.report.text import number_text, printable, table, wrapped
+from monitor.phrases import printable
+from monitor.report.text import number_text, table, wrapped
 from monitor.stats.documents import numbers
 from monitor.sums.delays import Delays
 from monitor.times import duration_text, iso, rough_duration

@@ -1,6 +1,6 @@
 """CSV, JSON Lines and Parquet files, as people save them, in chunks of bounded size."""
 
 from monitor.sources.files.chunk_decoder import ChunkDecoder
-from monitor.sources.files.event_file import EventFile, read_events
+from monitor.sources.files.event_file import EventFile
 
-__all__ = ["ChunkDecoder", "EventFile", "read_events"]
+__all__ = ["ChunkDecoder", "EventFile"]

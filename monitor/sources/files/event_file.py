@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Protocol, Self
@@ -190,20 +190,3 @@ class EventFile:
         parquet = ParquetFile(content, cleanup)
         self._height = parquet.height
         return parquet
-
-
-def read_events(
-    path: Path | str,
-    stream: Stream,
-    mapping: Mapping,
-    *,
-    stamp: int = 0,
-    progress: Callable[[float], object] | None = None,
-) -> Iterator[Decoded]:
-    """Raises `InputError` at the end if over 5% of the rows were rejected."""
-    with EventFile(path) as file:
-        for (decoded,) in file.read(stream, [mapping], stamp=stamp):
-            yield decoded
-            if progress and (fraction := file.progress) is not None:
-                progress(fraction)
-        file.check()

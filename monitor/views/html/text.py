@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from markupsafe import Markup, escape
 
+from monitor.phrases import counted
 from monitor.stats.names import COUNTS
 from monitor.times import SECOND, rough_duration
 
@@ -102,10 +103,6 @@ def prose(text: str) -> Markup:
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
 
 
-def plural(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 FILTERS = {
     write.__name__: write
     for write in (
@@ -119,7 +116,7 @@ FILTERS = {
         duration,
         when,
         ago,
-        plural,
+        counted,
         prose,
     )
 }
