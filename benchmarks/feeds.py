@@ -93,7 +93,7 @@ def speed() -> None:
     header("History", "CPU milliseconds a check")
     config = task(settle_after="7d")
     feed = traffic(0, 365, 20).losing(340, 343)
-    watch = FeedWatch("fraud", config, None)
+    watch = FeedWatch(config, None)
     for facts in facts_over_time(feed, config, [363, 364, 365]):
         watch.check(facts)
     began = time.process_time()

@@ -74,7 +74,7 @@ class Assessor:
         """Carry on from the evaluation that the shelf holds."""
         shelf = self._shelf
         self.memory = shelf.load(KIND, Memory) or Memory()
-        self._feed = FeedWatch(self.name, self.task, shelf.read(_FEED))
+        self._feed = FeedWatch(self.task, shelf.read(_FEED))
         self._judge = Judge(self.name, self.task, self._url, shelf.read(JUDGE))
         self._drift = Drift(shelf.read(_DRIFT))
         self._backlog: Iterator[int] | None = None

@@ -25,8 +25,7 @@ class _Memory(msgspec.Struct):
 
 
 class FeedWatch:
-    def __init__(self, name: str, task: Task, saved: bytes | None) -> None:
-        self.name = name
+    def __init__(self, task: Task, saved: bytes | None) -> None:
         self._task = task
         self._memory = msgspec.json.decode(saved, type=_Memory) if saved else _Memory()
         self._started: int | None = None

@@ -156,7 +156,7 @@ def test_shadow_models_do_not_look_like_a_gap():
         for name in ("predictions", "labelled", "joined")
     }
     known = replace(known, timeline=replace(known.timeline, **shadowed))
-    verdict = FeedWatch("fraud", config, None).check(known)
+    verdict = FeedWatch(config, None).check(known)
     assert (verdict.status, verdict.exclusions) == (None, [])
 
 
@@ -180,7 +180,7 @@ def steady(pane, first, last, lost):
 
 @pytest.mark.parametrize(("pane", "kept"), [(HOUR, 2_000), (SECOND, 30_000)])
 def test_a_gap_outlasts_the_panes_that_showed_it(pane, kept):
-    watch = FeedWatch("fraud", task(settle_after="0s"), None)
+    watch = FeedWatch(task(settle_after="0s"), None)
     for last in range(kept, 3 * kept, kept // 20):
         verdict = watch.check(steady(pane, last - kept, last, (500, 600)))
         [gap] = verdict.exclusions
@@ -188,7 +188,7 @@ def test_a_gap_outlasts_the_panes_that_showed_it(pane, kept):
 
 
 def test_with_short_panes_late_arrivals_still_close_an_old_gap():
-    watch = FeedWatch("fraud", task(settle_after="0s"), None)
+    watch = FeedWatch(task(settle_after="0s"), None)
     for last in (50_000, 50_010, 50_020):
         assert len(watch.check(steady(SECOND, 0, last, (9_000, 9_100))).exclusions) == 1
     assert watch.check(steady(SECOND, 0, 50_030, (0, 0))).exclusions == []
@@ -196,7 +196,7 @@ def test_with_short_panes_late_arrivals_still_close_an_old_gap():
 
 def test_deleted_offsets_are_a_gap_that_is_open_until_the_clock_passes_it():
     losses = np.array([[MONDAY, MONDAY + DAY]])
-    watch = FeedWatch("fraud", task(settle_after="2d"), None)
+    watch = FeedWatch(task(settle_after="2d"), None)
     during = watch.check(facts(MONDAY + DAY, clock=MONDAY, losses=losses))
     after = watch.check(facts(MONDAY + DAY + HOUR, losses=losses))
     assert (during.status, after.status) == ("labels_missing", None)
@@ -208,7 +208,7 @@ def test_any_timeline_gives_ordered_exclusions_without_a_fault(seed):
     random = np.random.default_rng(seed)
     pane = int(random.choice([SECOND, HOUR, DAY, 30 * DAY]))
     config = task(settle_after=str(random.choice(["0s", "1h", "7d"])))
-    watch = FeedWatch("fraud", config, None)
+    watch = FeedWatch(config, None)
     for size in random.integers(0, [3, 10, 300, 300, 300]):
         starts = (MONDAY // pane + np.sort(random.choice(400, size, replace=False))) * pane
         counts = random.integers(0, 100, (3, size)) * (random.random((3, size)) < random.random())
@@ -230,4 +230,4 @@ def test_any_timeline_gives_ordered_exclusions_without_a_fault(seed):
         exclusions = watch.check(known).exclusions
         assert all(gap.start < gap.end for gap in exclusions)
         assert exclusions == sorted(exclusions, key=lambda gap: gap.start)
-        watch = FeedWatch("fraud", config, watch.save())
+        watch = FeedWatch(config, watch.save())

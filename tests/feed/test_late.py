@@ -27,13 +27,13 @@ def check(watch, negatives, positives):
     ],
 )
 def test_the_guard_withholds_when_one_class_is_significantly_later(negatives, positives, status):
-    assert check(FeedWatch("fraud", task(), None), negatives, positives).status == status
+    assert check(FeedWatch(task(), None), negatives, positives).status == status
 
 
 def test_it_releases_only_at_the_allowance_even_across_restarts():
     saved, statuses = None, []
     for late in (41, 26, 25, 40):
-        watch = FeedWatch("fraud", task(), saved)
+        watch = FeedWatch(task(), saved)
         statuses.append(check(watch, (0, 9_000), (late, 1_250)).status)
         saved = watch.save()
     assert statuses == ["labels_late", "labels_late", None, None]
@@ -41,13 +41,13 @@ def test_it_releases_only_at_the_allowance_even_across_restarts():
 
 def test_under_negative_a_late_zero_neither_withholds_nor_excuses():
     config = task(missing_label="negative")
-    assert check(FeedWatch("fraud", config, None), (900, 1_000), (0, 100)).status is None
-    verdict = check(FeedWatch("fraud", config, None), (300, 1_000), (30, 100))
+    assert check(FeedWatch(config, None), (900, 1_000), (0, 100)).status is None
+    verdict = check(FeedWatch(config, None), (300, 1_000), (30, 100))
     assert (verdict.status, verdict.late_share) == ("labels_late", (0, 0.3))
 
 
 def test_the_alert_gives_the_shares_and_a_setting_that_would_do():
-    [finding] = check(FeedWatch("fraud", task(), None), (10, 1_000), (30, 100)).findings
+    [finding] = check(FeedWatch(task(), None), (10, 1_000), (30, 100)).findings
     assert finding.rule == "CalibrationLabelsLate"
     assert finding.description.startswith(
         "30% of positive labels (30 of 100) from `outcomes` came after `settle_after` (1d), "

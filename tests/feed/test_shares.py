@@ -24,7 +24,7 @@ def after_batches(source, batches, apart=HOUR):
             outcomes={(source.stream, outcome): count for outcome, count in counts.items()},
             rejects={(source, "bad_time"): rejected},
         )
-        watch = FeedWatch("fraud", task(), saved)
+        watch = FeedWatch(task(), saved)
         found.append(watch.check(known))
         saved = watch.save()
     return found
@@ -68,7 +68,7 @@ def three_weeks(**last_day):
     counts = {name: np.where(hours < 480, n, last_day.get(name, n)) for name, n in usual.items()}
     now = MONDAY + 21 * DAY
     known = facts(now, timeline=timeline(MONDAY + hours * HOUR, **counts), settled_until=now)
-    return FeedWatch("fraud", task(), None).check(known)
+    return FeedWatch(task(), None).check(known)
 
 
 @pytest.mark.parametrize(("labelled", "status"), [(100, None), (49, None), (40, "labels_missing")])
@@ -96,7 +96,7 @@ def test_labels_from_before_the_first_prediction_or_after_the_last_are_not_held_
     rows = timeline(
         MONDAY + hours * HOUR, predictions=100 * scored, labels=100, matched=100 * scored
     )
-    verdict = FeedWatch("fraud", task(), None).check(facts(MONDAY + 30 * DAY, timeline=rows))
+    verdict = FeedWatch(task(), None).check(facts(MONDAY + 30 * DAY, timeline=rows))
     assert (verdict.findings, verdict.match_rate) == ([], 1)
 
 
@@ -115,7 +115,7 @@ def test_reused_ids_alert_above_a_tenth():
     ],
 )
 def test_a_counter_alerts_for_a_day_after_it_rises(rule, counter):
-    watch = FeedWatch("fraud", task(), None)
+    watch = FeedWatch(task(), None)
     found = [
         rules(watch.check(facts(MONDAY + day * DAY, **counter(count))))
         for day, count in enumerate([0, 1, 1, 1, 2])
@@ -124,7 +124,7 @@ def test_a_counter_alerts_for_a_day_after_it_rises(rule, counter):
 
 
 def test_paused_reading_is_critical():
-    verdict = FeedWatch("fraud", task(), None).check(facts(MONDAY, paused="the disk is full"))
+    verdict = FeedWatch(task(), None).check(facts(MONDAY, paused="the disk is full"))
     [finding] = verdict.findings
     assert (finding.rule, finding.severity) == ("CalibrationReadingPaused", "critical")
     assert "the disk is full" in finding.description

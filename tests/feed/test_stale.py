@@ -24,7 +24,7 @@ def labels_stopped(now, at, **given):
 )
 def test_a_task_that_never_gets_an_event_goes_stale_counting_from_first_start(settings, limit):
     def status(now, saved):
-        watch = FeedWatch("fraud", task(**settings), saved)
+        watch = FeedWatch(task(**settings), saved)
         nothing = facts(now, clock=None, newest={PREDICTIONS: None, LABELS: None})
         return watch.check(nothing).status, watch.save()
 
@@ -34,7 +34,7 @@ def test_a_task_that_never_gets_an_event_goes_stale_counting_from_first_start(se
 
 
 def test_the_alert_names_the_slowest_label_source():
-    watch = FeedWatch("fraud", task(), None)
+    watch = FeedWatch(task(), None)
     for now in (MONDAY, MONDAY + 2 * DAY):
         slow = SourceKey("fraud", "labels", "chargebacks")
         newest = {PREDICTIONS: now, LABELS: now, slow: MONDAY}
@@ -49,7 +49,7 @@ def test_the_alert_names_the_slowest_label_source():
 
 def test_still_predictions_and_a_lagging_reader_are_told_apart():
     def description(**given):
-        watch = FeedWatch("fraud", task(), None)
+        watch = FeedWatch(task(), None)
         watch.check(facts(MONDAY))
         return watch.check(facts(MONDAY + DAY, **given)).findings[0].description
 
@@ -60,7 +60,7 @@ def test_still_predictions_and_a_lagging_reader_are_told_apart():
 
 
 def stale_days(arrivals, until, settings=None, outage=()):
-    watch, stale = FeedWatch("fraud", task(**settings or {}), None), []
+    watch, stale = FeedWatch(task(**settings or {}), None), []
     for day in range(until):
         newest = MONDAY + max(at for at in arrivals if at <= day) * DAY
         known = labels_stopped(MONDAY + day * DAY, newest, paused="full" if day in outage else None)
@@ -80,7 +80,7 @@ def test_a_silence_that_ends_with_an_outage_teaches_nothing_but_one_that_outlast
 
 def test_silences_are_also_learnt_from_loaded_history():
     weekly = timeline(MONDAY - np.array([14, 7, 0]) * DAY, labels=1_000)
-    watch = FeedWatch("fraud", task(), None)
+    watch = FeedWatch(task(), None)
     statuses = [
         watch.check(labels_stopped(MONDAY + day * DAY, MONDAY, timeline=weekly)).status
         for day in (0, 10, 11)
@@ -94,19 +94,19 @@ def down(now, fault="unreachable", since=MONDAY):
 
 
 def test_kafka_gets_five_minutes_and_a_missing_topic_none():
-    watch = FeedWatch("fraud", task(), None)
+    watch = FeedWatch(task(), None)
     assert watch.check(down(MONDAY + 299 * SECOND)).status is None
     assert watch.check(down(MONDAY + 300 * SECOND)).status == "stale"
     [finding] = watch.check(down(MONDAY + 3 * DAY)).findings
     assert finding.rule == "CalibrationSourceDown"
     assert "`outcomes` has not answered for 3d: no broker answers." in finding.description
-    assert FeedWatch("fraud", task(), None).check(down(MONDAY, "missing")).status == "stale"
+    assert FeedWatch(task(), None).check(down(MONDAY, "missing")).status == "stale"
 
 
 def test_a_restart_does_not_resolve_an_outage_but_an_answer_does():
-    before = FeedWatch("fraud", task(), None)
+    before = FeedWatch(task(), None)
     before.check(down(MONDAY + HOUR))
-    watch, now = FeedWatch("fraud", task(), before.save()), MONDAY + 2 * HOUR
+    watch, now = FeedWatch(task(), before.save()), MONDAY + 2 * HOUR
     not_yet_asked = labels_stopped(now, MONDAY, sources=[SourceHealth(LABELS)])
     assert watch.check(not_yet_asked).status == "stale"
     assert watch.check(down(now + MINUTE, since=now)).status == "stale"

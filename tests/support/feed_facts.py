@@ -121,11 +121,11 @@ def facts_over_time(traffic, config, days, *, split_by_class=False):
 
 def verdicts(traffic, config, *, every=0.25, restarting=False, **options):
     """(day, verdict) at each check."""
-    watch = FeedWatch("fraud", config, None)
+    watch = FeedWatch(config, None)
     days = np.arange(every, traffic.days + every / 2, every)
     found = []
     for known in facts_over_time(traffic, config, days, **options):
         if restarting:
-            watch = FeedWatch("fraud", config, watch.save())
+            watch = FeedWatch(config, watch.save())
         found.append((day_of(known.now), watch.check(known)))
     return found
