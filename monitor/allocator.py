@@ -6,7 +6,7 @@ again for every batch can cost a fifth of the join's time.
 
 import ctypes
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
 _LIBC = ctypes.CDLL(None)
 _GLIBC = hasattr(_LIBC, "malloc_trim")
 
@@ -15,6 +15,8 @@ def keep_freed_memory() -> None:
     if _GLIBC:
         _LIBC.mallopt(_MMAP_THRESHOLD, 32 << 20)
         _LIBC.mallopt(_TRIM_THRESHOLD, 256 << 20)
+        # The top of a thread's own arena is never trimmed, so each would keep its largest scrape.
+        _LIBC.mallopt(_ARENA_MAX, 1)
 
 
 def return_freed_memory() -> None:

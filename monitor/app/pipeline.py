@@ -89,6 +89,7 @@ class Pipeline:
         if self._unfinished:
             if commit_due:
                 self.commit()
+                self._tidy()
             return self._work_on_outcome()
         if self._evaluate_at is None and now >= self._ask_at:
             self._ask_for_barriers(now)

@@ -282,7 +282,8 @@ class Assessor:
             book.forget_settled(end)
         windows.slide(counted, end, pause)
         week, clock = windows[windows.week].table, self.memory.clock.value
-        unsettled = Unsettled(book, coverage, clock, week, self.task.settle_after, pause)
+        lengths = [reach.length for reach in windows.named.values()]
+        unsettled = Unsettled(book, coverage, clock, week, self.task.settle_after, lengths, pause)
         oldest = int(counted[0]) if len(counted) else end
         return {
             name: WindowEvidence(

@@ -41,12 +41,12 @@ class Portraitist:
         assessor = self._assessor
         unseen = unseen_share(assessor.task, assessment.evidence.feed)
         week = assessor.windows.statistics(assessor.windows.week, unseen)
-        for name, reach in assessor.windows.named.items():
-            self._copy(name, reach, week.inflation, unseen)
         seen = {
             name: replace(window, provisional=dict(window.provisional))
             for name, window in assessment.windows.items()
         }
+        for name, reach in assessor.windows.named.items():
+            self._copy(name, reach, week.inflation, unseen)
         return self._finish(self._outline(assessment, week.inflation), seen)
 
     def _copy(self, name: str, reach: Reach, least_inflation: Floats, unseen: float) -> None:

@@ -26,18 +26,21 @@ class Unsettled:
         clock: int | None,
         week: Table,
         settle_after: int,
+        lengths: list[int],
         pause: Pause,
     ) -> None:
         self._book, self._coverage, self._clock = book, coverage, clock
         self._week, self._settle_after, self._pause = week, settle_after, pause
+        self._lengths = lengths
 
     @cached_property
-    def _panes(self) -> tuple[Ints, Floats]:
+    def by_length(self) -> dict[int, dict[str, Floats]]:
+        """For every length at once, since the table of panes is too large to keep."""
         since = self._coverage.settled_until
-        return self._book.unsettled(NEVER if since is None else since, self._pause)
+        starts, totals = self._book.unsettled(NEVER if since is None else since, self._pause)
+        return {length: self._over(length, starts, totals) for length in self._lengths}
 
-    def over(self, length: int) -> dict[str, Floats]:
-        starts, totals = self._panes
+    def _over(self, length: int, starts: Ints, totals: Floats) -> dict[str, Floats]:
         ends = starts + self._book.pane
         clock = NEVER if self._clock is None else self._clock
         newest = max(int(ends.max(initial=NEVER)), clock)
@@ -64,14 +67,10 @@ class Provisional(Mapping[str, Floats]):
     def __init__(self, unsettled: Unsettled, length: int) -> None:
         self._unsettled, self._length = unsettled, length
 
-    @cached_property
-    def _values(self) -> dict[str, Floats]:
-        return self._unsettled.over(self._length)
-
     def __getitem__(self, name: str) -> Floats:
         if name not in PROVISIONAL:
             raise KeyError(name)
-        return self._values[name]
+        return self._unsettled.by_length[self._length][name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(PROVISIONAL)

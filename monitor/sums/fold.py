@@ -182,16 +182,19 @@ def _add_sums(
 
 
 @inline
-def _fetch_bins(table: Floats, records: Ints, record: int, members: Ints, rows: Ints) -> None:
+def _fetch_slots(table: Floats, records: Ints, record: int, members: Ints, rows: Ints) -> None:
     p, code = np.int64(records[record, 0]).view(np.float64), records[record, 1]
-    if code & KIND_MASK != PAIRED:
-        slot = bin_of(p)
-        for column in range(members.shape[1]):
-            row = EXTRA_ROWS + rows[max(members[cell_in(code), column], 0)]
-            prefetch(table, (row * SLOTS + slot) * WIDTH)
-            prefetch(table, (row * SLOTS + slot) * WIDTH + WIDTH - 1)
+    if code & KIND_MASK == PAIRED:
+        return
+    # Most predictions touch no bin, and fetching one for nothing costs more than it saves.
+    slot = TRAFFIC if code & KIND_MASK == PREDICTED else bin_of(p)
+    for column in range(1, members.shape[1]):
+        row = (EXTRA_ROWS + rows[max(members[cell_in(code), column], 0)]) * SLOTS
+        prefetch(table, (row + slot) * WIDTH)
+        prefetch(table, (row + slot) * WIDTH + WIDTH - 1)
+        if slot != TRAFFIC:
             for word in range(ERRORS * WIDTH, FIRST_GROUP * WIDTH + 7, 8):
-                prefetch(table, row * SLOTS * WIDTH + word)
+                prefetch(table, row * WIDTH + word)
 
 
 @bare_kernel
@@ -210,7 +213,7 @@ def _add_records(
 ) -> int:
     for record in range(len(records)):
         if in_full and fetch_ahead and record + _AHEAD < len(records):
-            _fetch_bins(table, records, record + _AHEAD, members, rows)
+            _fetch_slots(table, records, record + _AHEAD, members, rows)
         p, code = np.int64(records[record, 0]).view(np.float64), records[record, 1]
         kind, cell, group = code & KIND_MASK, cell_in(code), group_in(code)
         weight, y = float(weight_of(code)), 1.0 * (kind == POSITIVE)
