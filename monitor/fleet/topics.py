@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import structlog
-from kafka import KafkaAdminClient, TopicPartition, errors
+from kafka import TopicPartition, errors
 from kafka.admin import ConfigResource
 
 from monitor.config.kafka import Kafka
 from monitor.config.scale_out import ScaleOut
 from monitor.errors import CalmonError, InputError
+from monitor.sources.kafka.internals import Admin
 from monitor.sources.kafka.options import client_options
 from monitor.sources.kafka.survey import Surveyor
 
@@ -87,7 +88,7 @@ def prepare_topics(kafka: Kafka, names: ScaleOut) -> Topics | None:
 
 
 def _admin(kafka: Kafka) -> Any:
-    return KafkaAdminClient(**client_options(kafka, KafkaAdminClient))
+    return Admin(**client_options(kafka, Admin))
 
 
 def _create(admin: Any, absent: dict[str, tuple[int, dict[str, str]]], copies: int) -> None:

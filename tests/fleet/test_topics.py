@@ -1,13 +1,18 @@
 """The fleet's topics on real Kafka: made safe, or refused with the command that puts them right."""
 
+import socket
+import threading
 import uuid
+from contextlib import closing
 
 import pytest
+from kafka.errors import KafkaError
 
 from monitor.config.kafka import Kafka
 from monitor.config.scale_out import ScaleOut
 from monitor.errors import InputError
-from monitor.fleet.topics import prepare_topics
+from monitor.fleet.topics import Topics, prepare_topics
+from monitor.fleet.writers import LostError, Publisher
 from tests.support.servers.process import wait_until
 
 COMPACT = {"cleanup.policy": "compact"}
@@ -54,3 +59,16 @@ def test_settings_that_lose_data_are_refused(kafka, names, ledger, sums, sums_pa
     kafka.create_topic(names.sums, sums_partitions, sums)
     with pytest.raises(InputError, match=message):
         prepared(kafka, names)
+
+
+def test_a_cluster_that_does_not_answer_leaves_no_thread_behind(names):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        servers = f"127.0.0.1:{silent.getsockname()[1]}"
+        kafka = Kafka(bootstrap_servers=servers, client={"bootstrap_timeout_ms": 200})
+        topics, before = Topics(kafka, names, 1, "", "", 0), set(threading.enumerate())
+        with pytest.raises(KafkaError):
+            topics.trim_ledger(0, 1)
+        with closing(Publisher(topics, 0, threading.Event())) as publisher:
+            with pytest.raises(LostError):
+                wait_until(lambda: publisher.settled(0))
+        wait_until(lambda: set(threading.enumerate()) <= before, 5)

@@ -6,13 +6,13 @@ import ssl
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
-from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
 from kafka.consumer.fetcher import Fetcher
 from kafka.errors import KafkaConnectionError, KafkaError
 from kafka.net.compat import KafkaNetClient
@@ -216,6 +216,16 @@ class _Fetcher(Fetcher):  # type: ignore[misc]
             self.send_fetches()
 
 
+@contextmanager
+def _closed_on_failure(unfinished: Any) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        if hasattr(unfinished, "_client"):
+            unfinished._client.close()
+        raise
+
+
 class BatchConsumer(KafkaConsumer):  # type: ignore[misc]
     """A consumer, in a group or not, that is read with `fetch` in place of `poll`.
 
@@ -224,12 +234,8 @@ class BatchConsumer(KafkaConsumer):  # type: ignore[misc]
 
     def __init__(self, woken: threading.Event | None = None, **options: Any) -> None:
         """Setting `woken` from another thread ends a `fetch` early."""
-        try:
+        with _closed_on_failure(self):
             super().__init__(kafka_client=_Client, **options)
-        except BaseException:
-            if hasattr(self, "_client"):
-                self._client.close()
-            raise
         self._fetcher.__class__ = _Fetcher
         self._fetcher.prepare(woken or threading.Event())
 
@@ -260,6 +266,13 @@ class BatchConsumer(KafkaConsumer):  # type: ignore[misc]
             position = self._subscription.position(partition)
             if position is None or position.offset != offset:
                 self._subscription.seek(partition, OffsetAndMetadata(offset, "", epoch(partition)))
+
+
+class Admin(KafkaAdminClient):  # type: ignore[misc]
+    def __init__(self, **options: Any) -> None:
+        """The library's own leaves its thread running if the cluster does not answer."""
+        with _closed_on_failure(self):
+            super().__init__(**options)
 
 
 class ProducerClient(KafkaNetClient):  # type: ignore[misc]
