@@ -161,11 +161,11 @@ class Piece(msgspec.Struct, array_like=True):
     data: memoryview
 
 
-def pieces(writer: int, key: Key, value: bytes | None) -> Iterator[tuple[bytes, bytes | None]]:
-    if not value:
-        yield msgspec.json.encode(Address(writer, key, 0)), None
-        return
-    digest, starts = xxhash.xxh3_64_intdigest(value), range(0, len(value), RECORD_BYTES)
+def pieces(writer: int, key: Key, value: bytes | None) -> Iterator[tuple[bytes, bytes]]:
+    """A deletion is an empty entry. Kafka would in time drop a tombstone, unseen by a replica that
+    is away."""
+    value = value or b""
+    digest, starts = xxhash.xxh3_64_intdigest(value), range(0, len(value) or 1, RECORD_BYTES)
     for number, start in enumerate(starts):
         piece = Piece(digest, len(starts), memoryview(value)[start : start + RECORD_BYTES])
         yield msgspec.json.encode(Address(writer, key, number)), encode(piece)

@@ -7,7 +7,6 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from monitor import times
 from monitor.errors import CalmonError
 from monitor.fleet.entries import CLAIM, LEADER, PANE, SEAL, Address, Key, Piece, Ruling, Seal
 from monitor.fleet.tail import Record, Stretch
@@ -17,8 +16,6 @@ from monitor.state.entries import Shelf
 
 Shape = TypeVar("Shape")
 _LATEST = 1 << 62
-_LONGEST_ABSENCE = 20 * times.HOUR
-"""After a day, by default, Kafka no longer tells that a key was deleted."""
 _JOURNAL, _BOOKMARK = "journal", "bookmark"
 _addresses, _pieces = msgspec.json.Decoder(Address), msgspec.msgpack.Decoder(Piece)
 
@@ -26,7 +23,6 @@ _addresses, _pieces = msgspec.json.Decoder(Address), msgspec.msgpack.Decoder(Pie
 class _Bookmark(msgspec.Struct):
     topic_id: str = ""
     position: int = 0
-    stored_at: int = 0
     seals: dict[int, int] = {}
     released: dict[int, int] = {}
 
@@ -60,7 +56,6 @@ class Mirror:
         mark = self._mark
         return (
             mark.topic_id == topic_id
-            and times.now() - mark.stored_at < _LONGEST_ABSENCE
             and all(cuts.get(writer, -1) >= cut for writer, cut in mark.released.items())
             and all(self.has_seal(writer, cut) for writer, cut in cuts.items())
         )
@@ -120,7 +115,6 @@ class Mirror:
     def commit(self) -> None:
         offsets = (entry.offset for entry in self._unfinished.values())
         self._mark.position = min(offsets, default=self.position)
-        self._mark.stored_at = times.now()
         self._bookmarks.save(_BOOKMARK, self._mark)
         self.state.commit()
 
@@ -152,19 +146,17 @@ class Mirror:
         entry = self._unfinished.pop((writer, key), None)
         if number == 0:
             entry = _Unfinished(record.offset, [])
-        value = b""
-        if record.value is not None:
-            piece = _pieces.decode(record.value)
-            # Compaction leaves the last pieces of a longer version behind.
-            if not entry or number != len(entry.pieces):
-                return
-            entry.pieces.append(piece)
-            if piece.digest != entry.pieces[0].digest:
-                return
-            if len(entry.pieces) < piece.count:
-                self._unfinished[writer, key] = entry
-                return
-            value = b"".join(each.data for each in entry.pieces)
+        piece = _pieces.decode(record.value or b"")
+        # Compaction leaves the last pieces of a longer version behind.
+        if not entry or number != len(entry.pieces):
+            return
+        entry.pieces.append(piece)
+        if piece.digest != entry.pieces[0].digest:
+            return
+        if len(entry.pieces) < piece.count:
+            self._unfinished[writer, key] = entry
+            return
+        value = b"".join(each.data for each in entry.pieces)
         shelf = self._shelf(writer)
         shelf.put(_kind(key), key.major, -record.offset, value)
         shelf.put(_JOURNAL, record.offset, 0, msgspec.json.encode(key))

@@ -146,7 +146,7 @@ def test_crashes_expiry_trimming_and_compaction_change_nothing(
         led = fleet.settle()
         assert_same(led.snapshot, single.snapshot())
         if step % 4 < 2:
-            # It comes back after half a day and carries on, or after longer and starts over.
+            # It comes back after half a day or after longer, and carries on.
             follower.close()
             follower = View(fleet, follower.path)
             followed = follower.follow().snapshot
