@@ -22,6 +22,12 @@ CALMON = sys.argv[1] if len(sys.argv) > 1 else "/opt/calmon/bin/calmon"
 ADDRESS = "127.0.0.1:19470"
 ROWS, STEP_SECONDS = 3_000, 4
 START = time.time() - 60 - ROWS * STEP_SECONDS
+# The stand-in broker cannot host a fleet, whose only kernels of its own are these.
+DEAL = """
+import numpy as np
+from monitor.fleet.dealing import Packed, deal
+deal([Packed(np.zeros((2, 5), np.int64), np.arange(2))], 2)
+"""
 
 
 def iso(seconds):
@@ -156,6 +162,7 @@ def main():
         "replay --config replay.yaml --predictions predictions.csv --labels labels.csv",
     ):
         subprocess.run([CALMON, *command.split()], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run([Path(CALMON).with_name("python"), "-c", DEAL], check=True)
 
 
 with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):

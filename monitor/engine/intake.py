@@ -1,5 +1,7 @@
 """Gather a task's deliveries into a batch, join it, and give each event its one outcome."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from monitor.arrays import Bytes, Ints
@@ -27,9 +29,7 @@ def admit(
 ) -> tuple[Events, Ints | None]:
     """The events that go on to the join, and each prediction's cell. The rest are counted."""
     decoded, stream = refuse_future(delivery.decoded, now), delivery.source.stream
-    progress.count(stream, "skipped", decoded.skipped.total())
-    for reason, offsets in decoded.rejected.items():
-        progress.reject(delivery, reason, offsets)
+    count_unusable(replace(delivery, decoded=decoded), progress)
     events, cells = decoded.events, None
     if stream == "predictions" and len(events):
         cells, overflow = catalog.cells_of(events, series_limit)
@@ -39,6 +39,12 @@ def admit(
             progress.reject(delivery, TOO_MANY_SERIES, events.offsets[refused])
             events, cells = events.select(~refused), cells[~refused]
     return events, cells
+
+
+def count_unusable(delivery: Delivery, progress: Progress) -> None:
+    progress.count(delivery.source.stream, "skipped", delivery.decoded.skipped.total())
+    for reason, offsets in delivery.decoded.rejected.items():
+        progress.reject(delivery, reason, offsets)
 
 
 def rule_of(settings: Settings, catalog: Catalog, frontier: int | None) -> Rule:

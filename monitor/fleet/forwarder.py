@@ -8,23 +8,20 @@ import threading
 import time
 import zlib
 from collections import defaultdict
-from itertools import accumulate, zip_longest
-
-import numpy as np
+from itertools import zip_longest
 
 from monitor import times
 from monitor.app.barriers import BARRIER_SECONDS, Barriers
-from monitor.arrays import Ints
 from monitor.config.root import Config
-from monitor.engine.intake import admit
-from monitor.events import Delivery, Events, SourceKey
+from monitor.events import Delivery, SourceKey
 from monitor.fleet import entries, ledger
+from monitor.fleet.admission import judged
+from monitor.fleet.dealing import Packed
 from monitor.fleet.ledger import Batch, Checkpoint, Origin, Report
 from monitor.fleet.merged import Merged
 from monitor.fleet.mirror import Mirror
 from monitor.fleet.topics import Topics
 from monitor.fleet.writers import LedgerWriter, Wave
-from monitor.join import rows
 from monitor.join.catalog import Catalog
 from monitor.sources.kafka.reader import KafkaReader
 from monitor.sources.reader import SourceHealth
@@ -58,7 +55,7 @@ class Forwarder:
         self._checkpoints: dict[tuple[SourceKey, str], Checkpoint] = {}
         self._reported: dict[tuple[SourceKey, str], tuple[int, int]] = {}
         self._catalogs: dict[str, Catalog] = {}
-        self._gathered: dict[SourceKey, dict[Origin, list[tuple[Events, Ints | None]]]] = {}
+        self._gathered: dict[SourceKey, dict[Origin | None, list[Packed]]] = {}
         self._buffered = 0
         self._round = 0
         self._report_at: float | None = None
@@ -154,39 +151,22 @@ class Forwarder:
             checkpoint.epoch, checkpoint.until = checkpoint.epoch + 1, 0
         if len(offsets):
             checkpoint.until = int(offsets.max()) + 1
-        catalog = self._catalog(source.task)
-        events, cells = admit(delivery, checkpoint.progress, catalog, series_limit, now)
-        checkpoint.progress.advance(delivery, events.times, True, now)
-        if (events.offsets[1:] < events.offsets[:-1]).any():
-            order = np.argsort(events.offsets, kind="stable")
-            events, cells = events.select(order), None if cells is None else cells[order]
-        if len(events):
+        packed = judged(
+            delivery, checkpoint.progress, self._catalog(source.task), series_limit, now
+        )
+        if len(offsets):
             origin = Origin(delivery.partition, checkpoint.epoch)
-            self._gathered.setdefault(source, {}).setdefault(origin, []).append((events, cells))
-            self._buffered += len(events)
+            self._gathered.setdefault(source, {}).setdefault(origin, []).append(packed)
+            self._buffered += len(offsets)
 
     def _send(self, *after: Wave) -> None:
-        records = [
-            each
-            for source in self._gathered
-            for each in ledger.shared_out(self._batch(source), self._topics.partitions)
-        ]
-        self._gathered, self._buffered = {}, 0
+        records: list[tuple[int, list[bytes]]] = []
+        for source in list(self._gathered):
+            settings, catalog = self._merged.settings(source.task), self._catalog(source.task)
+            batch = Batch(source, settings, catalog, self._gathered.pop(source))
+            records += ledger.shared_out(batch, self._topics.partitions)
+        self._buffered = 0
         self._writer.write([wave for wave in (*waves(records), *after) if wave])
-
-    def _batch(self, source: SourceKey) -> Batch:
-        origins = self._gathered[source]
-        pieces = [piece for own in origins.values() for piece in own]
-        offsets = np.concatenate([events.offsets for events, _ in pieces])
-        packed, first = np.empty((len(offsets), rows.WORDS), np.int64), 0
-        for events, cells in pieces:
-            rows.pack(events, cells, packed, first)
-            first += len(events)
-        sizes = [sum(len(events) for events, _ in own) for own in origins.values()]
-        settings, catalog = self._merged.settings(source.task), self._catalog(source.task)
-        return Batch(
-            source, settings, catalog, packed, offsets, list(origins), list(accumulate(sizes))
-        )
 
     def _new_checkpoints(self) -> Wave:
         assert self._reader is not None

@@ -7,22 +7,25 @@ import numpy as np
 
 from monitor.arrays import Bytes, Ints
 from monitor.engine import settings as recorded
-from monitor.engine.intake import CROWDED_ID, count_outcomes, rule_of
+from monitor.engine.intake import CROWDED_ID, TOO_MANY_SERIES, count_outcomes, rule_of
 from monitor.engine.settings import Settings
 from monitor.events import SourceKey
 from monitor.factorize import factorize
 from monitor.fleet import entries
+from monitor.fleet.admission import MARKS, is_refused
 from monitor.fleet.entries import NAMES, PANE, TALLY, Key, Names, Partial, Tally
 from monitor.fleet.ledger import Part, Rows
 from monitor.fleet.mirror import Mirror
 from monitor.join.catalog import Catalog
 from monitor.join.resolve import ACCEPTED, CROWDED, NO_FRONTIER
-from monitor.join.rows import META, TIME
+from monitor.join.rows import GROUP_MASK, META, TIME
 from monitor.join.store import JoinStore
 from monitor.state.directory import State
 from monitor.sums.fold import Folder
 from monitor.sums.routing import Routed, route
 from monitor.times import NEVER
+
+_REJECTS = {CROWDED_ID: CROWDED, **MARKS}
 
 
 class _Taken(NamedTuple):
@@ -56,15 +59,16 @@ class Joiner:
         self._changed = False
 
     def take(self, message: Rows, until: dict[str, int]) -> int:
-        """Buffer all but the ledger's own repeats. Returns the newest time among the rows."""
+        """Buffer all but the ledger's own repeats. Returns the newest admitted time."""
         rows, meta = message.unpack(self._catalog)
-        newest = int(rows[:, TIME].max())
+        refused = is_refused(meta)
+        newest = int(rows[~refused if refused.any() else slice(None), TIME].max(initial=NEVER))
         parts, repeats, first = [], [], 0
         for part in message.parts:
             name = f"{' '.join(message.source)} {part.origin.partition} {part.origin.epoch}"
             known, count = until.get(name, 0), 0
             own = rows[first : first + part.rows, META]
-            if part.offsets(own[:1]) < known:
+            if part.offsets(own[:1])[0] < known:
                 repeats.append(first + np.flatnonzero(part.offsets(own) < known))
                 count = len(repeats[-1])
             until[name] = max(known, part.until)
@@ -84,12 +88,17 @@ class Joiner:
         if batch:
             rows = np.concatenate([taken.rows for taken in batch])
             meta = np.concatenate([taken.meta for taken in batch])
-            rows[:, META] = np.arange(len(rows)) << 32 | meta
+            refused = is_refused(meta)
+            joined = ~refused if refused.any() else slice(None)
+            rows = rows[joined]
+            rows[:, META] = np.arange(len(rows)) << 32 | meta[joined]
             resolved = self.store.join(rows, rule_of(self.settings, self._catalog, frontier))
             if counting:
                 self._add(route(resolved.changes, self.settings.pane, self._catalog))
+                outcomes = (meta & GROUP_MASK).astype(np.uint8)
+                outcomes[joined] = resolved.outcomes
                 ends = np.cumsum([len(taken.rows) for taken in batch])
-                for taken, own in zip(batch, np.split(resolved.outcomes, ends[:-1]), strict=True):
+                for taken, own in zip(batch, np.split(outcomes, ends[:-1]), strict=True):
                     self._count(taken, own)
                 self._changed = True
         self._catalog.save()
@@ -137,8 +146,10 @@ class Joiner:
             times, first = times[outcomes == ACCEPTED], 0
             for part in taken.parts:
                 own = slice(first, first := first + part.rows)
-                crowded = part.offsets(taken.rows[own, META][outcomes[own] == CROWDED])
-                progress.reject_from(source, part.origin.partition, CROWDED_ID, crowded)
+                for reason, code in _REJECTS.items():
+                    offsets = part.offsets(taken.rows[own, META][outcomes[own] == code])
+                    progress.reject_from(source, part.origin.partition, reason, offsets)
+            progress.series_overflow += int(np.count_nonzero(outcomes == MARKS[TOO_MANY_SERIES]))
         if source.stream == "labels":
             pane = self.settings.pane
             codes, numbers = factorize(times // pane)

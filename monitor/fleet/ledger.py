@@ -16,10 +16,11 @@ from monitor.engine.settings import Settings
 from monitor.errors import CalmonError
 from monitor.events import Series, SourceKey
 from monitor.factorize import factorize
+from monitor.fleet.dealing import Packed, deal
 from monitor.fleet.tail import Buffer
 from monitor.fleet.topics import RECORD_BYTES
 from monitor.join.catalog import Catalog
-from monitor.join.rows import GROUP_BITS, GROUP_MASK, HALF, LABEL_CELL, LOW, META, WORDS
+from monitor.join.rows import GROUP_BITS, GROUP_MASK, HALF, LABEL_CELL, META, WORDS
 from monitor.sources.reader import SourceHealth
 
 _MOST_ROWS = RECORD_BYTES // (8 * WORDS) * 9 // 10
@@ -113,66 +114,61 @@ def decode(value: Buffer | None, offset: int, partition: int) -> Message:
 
 
 class Batch(NamedTuple):
-    """One source's rows. Those of one origin are together, in order of their offsets."""
+    """One source's rows. Those of one origin are in order of their offsets."""
 
     source: SourceKey
     settings: Settings
     catalog: Catalog
-    rows: Ints
-    offsets: Ints
-    origins: list[Origin]
-    ends: list[int]
-    """Where each origin's rows end. Rows that come from a state have no origin."""
+    pieces: dict[Origin | None, list[Packed]]
+    """Rows that come from a state have no origin."""
 
 
 def shared_out(batch: Batch, partitions: int) -> Iterator[tuple[int, list[bytes]]]:
-    """The records for each ledger partition. The join's buckets and filters use other bits."""
-    numbers = ((batch.rows[:, LOW] >> 32 & HALF) * partitions >> 32).astype(np.uint16)
-    order = np.argsort(numbers, kind="stable")
-    ends = np.cumsum(np.bincount(numbers, minlength=partitions))
-    for number, chosen in enumerate(np.split(order, ends[:-1])):
-        if len(chosen):
-            yield number, list(_records(batch, chosen, None))
+    """The records for each ledger partition."""
+    dealt, ends = deal([piece for own in batch.pieces.values() for piece in own], partitions)
+    lasts, first = np.cumsum([len(own) for own in batch.pieces.values()]) - 1, 0
+    for number, origin_ends in enumerate(ends[:, lasts].tolist()):
+        if first < origin_ends[-1]:
+            yield number, list(_records(batch, dealt, origin_ends, first, origin_ends[-1]))
+        first = origin_ends[-1]
 
 
-def _records(batch: Batch, chosen: Ints, following: int | None) -> Iterator[bytes]:
-    """`following` is the row that comes after the chosen ones, in another record."""
-    if len(chosen) <= _MOST_ROWS:
-        record = encode(_rows(batch, chosen, following))
-        if len(record) <= RECORD_BYTES or len(chosen) == 1:
+def _records(
+    batch: Batch, dealt: Packed, origin_ends: list[int], first: int, end: int
+) -> Iterator[bytes]:
+    if end - first <= _MOST_ROWS:
+        parts = list(_parts(batch, dealt.offsets, origin_ends, first, end))
+        record = encode(_rows(batch, parts, dealt.rows[first:end]))
+        if len(record) <= RECORD_BYTES or end - first == 1:
             yield record
             return
-    half = len(chosen) // 2
-    yield from _records(batch, chosen[:half], int(chosen[half]))
-    yield from _records(batch, chosen[half:], following)
+    half = (first + end) // 2
+    yield from _records(batch, dealt, origin_ends, first, half)
+    yield from _records(batch, dealt, origin_ends, half, end)
 
 
-def _parts(batch: Batch, chosen: Ints, following: int | None) -> Iterator[Part]:
-    first = 0
-    bounds = np.searchsorted(chosen, batch.ends).tolist()
-    for origin, end, bound in zip(batch.origins, batch.ends, bounds, strict=True):
-        if first < bound:
-            until = int(batch.offsets[chosen[bound - 1]]) + 1
-            if following is not None and following < end:
+def _parts(
+    batch: Batch, offsets: Ints, origin_ends: list[int], first: int, end: int
+) -> Iterator[Part]:
+    for origin, origin_end in zip(batch.pieces, origin_ends, strict=True):
+        bound = min(origin_end, end)
+        if origin and first < bound:
+            until = int(offsets[bound - 1]) + 1
+            if bound < origin_end:
                 # One input record can give many events.
-                until = min(until, int(batch.offsets[following]))
+                until = min(until, int(offsets[bound]))
             yield Part(origin, bound - first, until)
-        first = bound
+            first = bound
 
 
-def _rows(batch: Batch, chosen: Ints, following: int | None) -> Rows:
-    rows = batch.rows.take(chosen, axis=0)
-    meta = rows[:, META] & HALF
-    rows[:, META] = batch.offsets.take(chosen) << 32 | meta
-    parts = list(_parts(batch, chosen, following))
+def _rows(batch: Batch, parts: list[Part], rows: Ints) -> Rows:
     series, cells = {}, {}
     if batch.source.stream == "predictions":
-        _, used = factorize(meta >> GROUP_BITS)
-        members = batch.catalog.members[used]
+        _, used = factorize((rows[:, META] & HALF) >> GROUP_BITS)
+        members = batch.catalog.members[used].tolist()
         cells = {
             cell: [number for number in numbers if number >= 0]
-            for cell, numbers in zip(used.tolist(), members.tolist(), strict=True)
+            for cell, numbers in zip(used.tolist(), members, strict=True)
         }
-        numbers = np.unique(members[members >= 0]).tolist()
-        series = {number: batch.catalog.series[number] for number in numbers}
+        series = {number: batch.catalog.series[number] for own in cells.values() for number in own}
     return Rows(batch.source, batch.settings, parts, series, cells, rows.data)

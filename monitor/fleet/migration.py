@@ -22,6 +22,7 @@ from monitor.engine.settings import Settings
 from monitor.errors import CalmonError, InputError
 from monitor.events import SourceKey
 from monitor.fleet import entries, ledger
+from monitor.fleet.dealing import Packed
 from monitor.fleet.entries import LEADER, NAMES, PANE, SEAL, TALLY, Key, Names, Partial, Ruling
 from monitor.fleet.forwarder import ticket_of, waves
 from monitor.fleet.ledger import Batch, Checkpoint
@@ -127,9 +128,8 @@ def stored_events(
             run, buckets = Run(state.run_path(file.name), file), file.buckets
             for first in range(0, buckets, buckets_for(_SLICE_ROWS)):
                 rows = run.rows_in(first, min(first + buckets_for(_SLICE_ROWS), buckets), buckets)
-                batch = Batch(
-                    source, recorded, catalog, rows, np.zeros(len(rows), np.int64), [], []
-                )
+                piece = Packed(rows.copy(), np.zeros(len(rows), np.int64))
+                batch = Batch(source, recorded, catalog, {None: [piece]})
                 yield list(ledger.shared_out(batch, partitions))
 
 
