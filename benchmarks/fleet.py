@@ -1,13 +1,15 @@
 """One replica against fleets of several: CPU per event, shares of work and disk, and a takeover.
 
 Every contender warms up on a small task, and is then given a large one by a reload, so that
-start-up and compilation are not timed. All other settings are the defaults.
+start-up and compilation are not timed. All other settings are the defaults. A fleet is measured
+twice: on the total that every contender gets, and then on a load in proportion to its size.
 """
 
 import argparse
 import signal
+import sys
 import time
-from contextlib import closing
+from contextlib import ExitStack
 
 import numpy as np
 import psutil
@@ -27,6 +29,12 @@ PARTITIONS = 24
 _SPARE = Round("sent during the takeover", 1_000)
 _ROUND_SECONDS = 15
 _PATIENCE_SECONDS = 3_600
+_COLUMNS = (
+    *("Replicas", "Events, million", "CPU, ns an event", "Less idling", "Idle CPU, each"),
+    *("Share of CPU", "Share of disk", "Largest RSS, MiB", "Wall, s"),
+)
+
+Row = tuple[str, ...]
 
 
 class Load:
@@ -89,7 +97,32 @@ def shares(values: np.ndarray) -> str:
     return f"{values.min() / values.sum():.1%} to {values.max() / values.sum():.1%}"
 
 
-def measure(kafka: KafkaCluster, replicas: int, warm_up: Load, load: Load, takeover: bool) -> None:
+def measure(fleet: Fleet, tasks: dict, load: Load, idle: np.ndarray) -> Row:
+    fleet.config["tasks"] = tasks | load.task()
+    before, empty, began = cpu_seconds(fleet), disk_bytes(fleet), time.monotonic()
+    for replica in fleet.replicas:
+        replica.configure(fleet.config)
+        replica.process.send_signal(signal.SIGHUP)
+    load.await_counted(fleet)
+    spent, wall = cpu_seconds(fleet) - before, time.monotonic() - began
+    each = 1e9 / load.topics.records
+    memory = max(psutil.Process(one.process.pid).memory_info().rss for one in fleet.replicas)
+    return (
+        str(len(fleet.replicas)) if "scale_out" in fleet.config else "1, no `scale_out`",
+        f"{load.topics.records / MILLION:.0f}",
+        f"{spent.sum() * each:,.0f}",
+        f"{(spent - idle * wall).sum() * each:,.0f}",
+        f"{idle.mean():.1%}",
+        shares(spent),
+        shares(disk_bytes(fleet) - empty),
+        f"{memory >> 20}",
+        f"{wall:.0f}",
+    )
+
+
+def contend(
+    kafka: KafkaCluster, replicas: int, warm_up: Load, loads: list[Load], takeover: bool
+) -> list[Row]:
     """With no replicas: one process without `scale_out`."""
     servers = {"bootstrap_servers": kafka.bootstrap_servers}
     with Fleet(kafka, warm_up.task(), PARTITIONS, kafka=servers, evaluate_every="15s") as fleet:
@@ -103,31 +136,13 @@ def measure(kafka: KafkaCluster, replicas: int, warm_up: Load, load: Load, takeo
         before = cpu_seconds(fleet)
         time.sleep(_ROUND_SECONDS)
         idle = (cpu_seconds(fleet) - before) / _ROUND_SECONDS
-
-        fleet.config["tasks"] |= load.task()
-        before, empty, began = cpu_seconds(fleet), disk_bytes(fleet), time.monotonic()
-        for replica in fleet.replicas:
-            replica.configure(fleet.config)
-            replica.process.send_signal(signal.SIGHUP)
-        load.await_counted(fleet)
-        spent, wall = cpu_seconds(fleet) - before, time.monotonic() - began
-        each = 1e9 / load.topics.records
-        memory = max(psutil.Process(one.process.pid).memory_info().rss for one in fleet.replicas)
-        cells = (
-            replicas or "1, no `scale_out`",
-            f"{spent.sum() * each:,.0f}",
-            f"{(spent - idle * wall).sum() * each:,.0f}",
-            f"{idle.mean():.1%}",
-            shares(spent),
-            shares(disk_bytes(fleet) - empty),
-            f"{memory >> 20}",
-            f"{wall:.0f}",
-        )
-        print("|", " | ".join(map(str, cells)), "|", flush=True)
+        rows = [measure(fleet, warm_up.task(), load, idle) for load in loads]
+        print(*map(line, rows), sep="\n", file=sys.stderr, flush=True)
         if takeover:
-            print(f"\n{take_over(fleet, load)}", flush=True)
+            print(take_over(fleet, loads[-1]), flush=True)
     if replicas:
         kafka.delete_topic(f"{fleet.group}-ledger")
+    return rows
 
 
 def take_over(fleet: Fleet, load: Load) -> str:
@@ -152,21 +167,34 @@ def take_over(fleet: Fleet, load: Load) -> str:
     )
 
 
+def line(cells: Row) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=12 * MILLION)
+    parser.add_argument("--events", type=int, default=12 * MILLION, help="the fixed total")
+    parser.add_argument("--events-each", type=int, default=3 * MILLION, help="0 leaves it out")
     parser.add_argument("--replicas", type=int, nargs="+", default=[0, 2, 4, 8])
     options = parser.parse_args()
-    with KafkaCluster() as kafka:
-        warm_up, load = Load(kafka, "warm-up", 3_000), Load(kafka, "fraud", options.events)
-        print(f"{load.topics.records:,} events\n")
-        print(
-            "| Replicas | CPU, ns an event | Less idling | Idle CPU, each | Share of CPU ", end=""
-        )
-        print("| Share of disk | Largest RSS, MiB | Wall, s |\n" + "|---" * 8 + "|", flush=True)
-        with closing(warm_up.topics), closing(load.topics):
-            for count in options.replicas:
-                measure(kafka, count, warm_up, load, count > 1 and count == options.replicas[-1])
+    fixed, proportional = [], []
+    with KafkaCluster() as kafka, ExitStack() as stack:
+        warm_up, total = Load(kafka, "warm-up", 3_000), Load(kafka, "fraud", options.events)
+        stack.callback(warm_up.topics.close)
+        stack.callback(total.topics.close)
+        for count in options.replicas:
+            loads, events = [total], count * options.events_each
+            if events not in (0, options.events):
+                loads.append(Load(kafka, "churn", events))
+            takeover = count > 1 and count == options.replicas[-1]
+            rows = contend(kafka, count, warm_up, loads, takeover)
+            fixed.append(rows[0])
+            proportional += rows[-1:] if events else []
+            for load in loads[1:]:
+                load.topics.close()
+    for title, rows in (("The same total", fixed), ("The same load on each replica", proportional)):
+        print(f"\n{title}\n", line(_COLUMNS), "|---" * len(_COLUMNS) + "|", sep="\n")
+        print(*map(line, rows), sep="\n")
 
 
 if __name__ == "__main__":
