@@ -19,6 +19,12 @@ def keep_freed_memory() -> None:
         _LIBC.mallopt(_ARENA_MAX, 1)
 
 
+def share_freed_memory() -> None:
+    """Let each thread reuse what the others freed. Call it before they start."""
+    if _GLIBC:
+        _LIBC.mallopt(_ARENA_MAX, 1)
+
+
 def return_freed_memory() -> None:
     """Call now and then, so that a quiet process does not keep a busy one's memory."""
     if _GLIBC:

@@ -50,4 +50,4 @@ def judged(
             packed[which, META] = MARKS[reason]
             times = events.times[~np.any(list(refused.values()), axis=0)]
     progress.advance(delivery, times, True, now)
-    return Packed(packed, np.require(events.offsets, requirements="CW"))
+    return Packed(packed, np.require(events.offsets, requirements=["C", "W"]))

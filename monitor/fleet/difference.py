@@ -7,12 +7,13 @@ import numpy as np
 
 from monitor.arrays import Ints
 from monitor.engine.progress import Progress, SourceProgress
-from monitor.fleet.entries import Names, Partial
+from monitor.fleet.entries import Names, Stored, stored
 from monitor.join.catalog import Catalog
 from monitor.stats.sums import SLOTS
 from monitor.sums.book import Book
 from monitor.sums.fold import NO_RECORDS, Folder
 from monitor.sums.sparse import EXTRA_ROWS, FIRST_PAIR_KEY, FIRST_SERIES_KEY, PAIR_SLOTS, SparseSums
+from monitor.sums.timeline import COLUMNS
 
 _RECENT_REJECTS = 100
 
@@ -24,19 +25,20 @@ class Renumbering:
         self.series = np.array([catalog.series_number(one) for one in names.series], np.int64)
         pairs = [self.series[list(pair)].tolist() for pair in names.pairs]
         self._pairs = np.array([catalog.pair_number(*sorted(pair)) for pair in pairs], np.int64)
+        self._shifts = (self.series - np.arange(len(self.series))) * SLOTS
         self._signs = np.array([1.0 if first < second else -1.0 for first, second in pairs])
         self._same = np.array_equal(self.series, np.arange(len(self.series))) and np.array_equal(
             self._pairs, np.arange(len(pairs))
         )
 
     def apply(self, sums: SparseSums) -> SparseSums:
+        """It may overwrite the sums that it is given."""
         if self._same:
             return sums
-        keys, values, ranges = sums.keys.copy(), sums.values.copy(), sums.ranges.copy()
+        keys, values, ranges = sums.keys, sums.values, sums.ranges
         paired = np.flatnonzero((keys >= FIRST_PAIR_KEY) & (keys < FIRST_SERIES_KEY))
         own = keys >= FIRST_SERIES_KEY
-        rows, slots = np.divmod(keys[own], SLOTS)
-        keys[own] = (self.series[rows - EXTRA_ROWS] + EXTRA_ROWS) * SLOTS + slots
+        keys[own] += self._shifts[keys[own] // SLOTS - EXTRA_ROWS]
         ranges[:, 0] = self.series[ranges[:, 0].astype(np.int64)]
         pairs, groups = np.divmod(keys[paired] - FIRST_PAIR_KEY, PAIR_SLOTS)
         keys[paired] = FIRST_PAIR_KEY + self._pairs[pairs] * PAIR_SLOTS + groups
@@ -54,18 +56,24 @@ class Revision:
         self._counts: dict[int, Ints] = {}
         self._labels: dict[str, Counter[int]] = defaultdict(Counter)
 
-    def revise(self, start: int, parts: Iterable[tuple[Partial, Partial, Renumbering]]) -> None:
-        """Replace each old part of a pane with the new."""
-        book, changes, end = self._book, [], None
-        for old, new, renumbering in parts:
-            self._counts[start] = self._counts.get(start, 0) + new.counts - old.counts
+    def revise(self, start: int, parts: Iterable[tuple[bytes | None, bytes, Renumbering]]) -> None:
+        """Replace each old part of a pane, if it has one, with the new."""
+        book, end = self._book, None
+        alike: dict[Renumbering, list[SparseSums]] = defaultdict(list)
+        added, removed = [], [[0] * COLUMNS]
+        for old_data, new_data, renumbering in parts:
+            old, new = stored(old_data) if old_data else None, stored(new_data)
+            added.append(new.counts)
+            removed += [old.counts] if old else []
             for source, count in new.labels.items():
-                self._labels[source][start] += count - old.labels.get(source, 0)
-            if len(new.sums.keys):
-                changes.append(renumbering.apply(_difference(old.sums, new.sums)))
+                self._labels[source][start] += count - (old.labels.get(source, 0) if old else 0)
+            if new.keys:
+                alike[renumbering].append(_difference(old, new) if old else new.sums())
             end = end or new.end
-        if not changes:
+        self._counts[start] = np.sum(added, axis=0) - np.sum(removed, axis=0)
+        if not alike:
             return
+        changes = [each.apply(SparseSums.joined(own)) for each, own in alike.items()]
         starts, ends = book.panes.bounds()
         holder = np.searchsorted(starts, start, "right") - 1
         if holder >= 0 and start < ends[holder]:
@@ -83,13 +91,14 @@ class Revision:
             self._book.label_counts(source).add(*columns)
 
 
-def _difference(old: SparseSums, new: SparseSums) -> SparseSums:
+def _difference(old: Stored, new: Stored) -> SparseSums:
     """Folding keeps a part's keys in their order, so the old ones are the first of the new."""
-    if not np.array_equal(old.keys, new.keys[: len(old.keys)]):
-        return SparseSums.joined([new, SparseSums(old.keys, -old.values, old.ranges)])
-    values = new.values.copy()
-    values[: len(old.keys)] -= old.values
-    return SparseSums(new.keys, values, new.ranges)
+    before, after = old.sums(), new.sums()
+    if not bytes(new.keys).startswith(old.keys):
+        return SparseSums.joined([after, SparseSums(before.keys, -before.values, before.ranges)])
+    values = after.values.copy()
+    values[: len(before.keys)] -= before.values
+    return SparseSums(after.keys, values, after.ranges)
 
 
 def total(parts: Iterable[Progress]) -> Progress:

@@ -102,13 +102,26 @@ class Tally(msgspec.Struct):
     """Each series' newest prediction."""
 
 
-class _Stored(msgspec.Struct, array_like=True):
+class Stored(msgspec.Struct, array_like=True):
+    """A `Partial` as it is published, still inside its record."""
+
     keys: memoryview
     values: memoryview
     ranges: memoryview
     counts: list[int]
     labels: dict[str, int]
     end: int | None
+
+    def sums(self) -> SparseSums:
+        """Read-only and unaligned, with narrow keys: for `SparseSums.joined`, not for a kernel."""
+        return SparseSums(
+            np.frombuffer(self.keys, np.int32),
+            np.frombuffer(self.values).reshape(-1, WIDTH),
+            np.frombuffer(self.ranges).reshape(-1, 3),
+        )
+
+
+stored = msgspec.msgpack.Decoder(Stored).decode
 
 
 class Partial:
@@ -126,19 +139,15 @@ class Partial:
         self.end: int | None = None
         """Set for a span of old panes."""
         if data:
-            stored = msgspec.msgpack.decode(data, type=_Stored)
-            self.sums = SparseSums(
-                np.frombuffer(stored.keys, np.int32).astype(np.int64),
-                np.frombuffer(stored.values).reshape(-1, WIDTH).copy(),
-                np.frombuffer(stored.ranges).reshape(-1, 3).copy(),
-            )
-            self.counts, self.labels, self.end = np.array(stored.counts), stored.labels, stored.end
+            known = stored(data)
+            self.sums = SparseSums.joined([known.sums()])
+            self.counts, self.labels, self.end = np.array(known.counts), known.labels, known.end
 
     def encoded(self) -> bytes:
         sums = self.sums
         keys, values, ranges = sums.keys.astype(np.int32), sums.values.ravel(), sums.ranges.ravel()
         counts = self.counts.tolist()
-        return encode(_Stored(keys.data, values.data, ranges.data, counts, self.labels, self.end))
+        return encode(Stored(keys.data, values.data, ranges.data, counts, self.labels, self.end))
 
 
 encode = msgspec.msgpack.Encoder(enc_hook=lambda number: number.item()).encode

@@ -26,7 +26,7 @@ from monitor.join.catalog import Catalog
 from monitor.sources.kafka.reader import KafkaReader
 from monitor.sources.reader import SourceHealth
 
-SEND_ROWS = 1 << 19
+SEND_ROWS = 1 << 18
 """Enough that each ledger partition's record is worth its fixed cost."""
 _MOST_BACKLOG = 2
 _RECENT_REJECTS = 20

@@ -11,7 +11,7 @@ from monitor.fleet.topics import Topics
 from monitor.sources.kafka.internals import BatchConsumer
 from monitor.sources.kafka.options import client_options
 
-_CHECK_SECONDS = 0.25
+_CHECK_SECONDS = 0.5
 
 
 class Membership:

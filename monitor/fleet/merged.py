@@ -20,7 +20,7 @@ from monitor.engine.settings import Settings
 from monitor.errors import InputError
 from monitor.events import Series
 from monitor.fleet.difference import Renumbering, Revision, total
-from monitor.fleet.entries import LEADER, NAMES, PANE, SEAL, TALLY, Key, Names, Partial, Tally
+from monitor.fleet.entries import LEADER, NAMES, PANE, SEAL, TALLY, Key, Names, Tally
 from monitor.fleet.ledger import Checkpoint
 from monitor.fleet.mirror import Mirror
 from monitor.fleet.topics import Topics
@@ -105,6 +105,11 @@ class Merged:
     def agreed(self) -> set[str]:
         """The configured tasks whose settings the fleet has on record."""
         return self.assessors.keys() & self._recorded
+
+    @property
+    def unpublished(self) -> bool:
+        """Whether it holds work that this replica did as the leader, after its last ruling."""
+        return any(shelf.changes for shelf in self.shelves.values())
 
     def check(self, config: Config) -> None:
         for name, task in config.tasks.items():
@@ -219,17 +224,21 @@ class Merged:
 
     def _advance(self, task: str, changed: dict[Key, list[int]], cuts: Mapping[int, int]) -> None:
         book, mirror, numberings = self.books[task], self._mirror, {}
+        known: dict[bytes | None, Renumbering] = {}
         for writer in sorted({writer for writers in changed.values() for writer in writers}):
-            names = mirror.load(writer, Key(task, NAMES), Names, cuts[writer]) or Names()
-            numberings[writer] = Renumbering(names, book.catalog)
+            data = mirror.get(writer, Key(task, NAMES), cuts[writer])
+            if data not in known:
+                names = msgspec.msgpack.decode(data, type=Names) if data else Names()
+                known[data] = Renumbering(names, book.catalog)
+            numberings[writer] = known[data]
         book.grow()
         revision = Revision(book)
         for key, writers in sorted(changed.items()):
             if key.kind == PANE:
                 parts = (
                     (
-                        Partial(mirror.get(writer, key, self.cuts.get(writer, -1))),
-                        Partial(mirror.get(writer, key, cuts[writer])),
+                        mirror.get(writer, key, self.cuts.get(writer, -1)),
+                        mirror.get(writer, key, cuts[writer]) or b"",
                         numberings[writer],
                     )
                     for writer in writers

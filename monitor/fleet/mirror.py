@@ -18,6 +18,7 @@ Shape = TypeVar("Shape")
 _LATEST = 1 << 62
 _JOURNAL, _BOOKMARK = "journal", "bookmark"
 _addresses, _pieces = msgspec.json.Decoder(Address), msgspec.msgpack.Decoder(Piece)
+_pages = msgspec.msgpack.Decoder(list[tuple[Key, int]])
 
 
 class _Bookmark(msgspec.Struct):
@@ -34,7 +35,7 @@ class _Unfinished(NamedTuple):
 
 class Mirror:
     """Each writer has a shelf. A version's minor number is its offset, negated, so that the newest
-    comes first, and a journal lists the keys by offset."""
+    comes first, and a journal lists the keys by offset, with a page that ends at each seal."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -50,6 +51,7 @@ class Mirror:
         self._mark = self._bookmarks.load(_BOOKMARK, _Bookmark) or _Bookmark()
         self.position = self._mark.position
         self._unfinished: dict[tuple[int, Key], _Unfinished] = {}
+        self._unlisted: dict[int, list[tuple[Key, int]]] = {}
 
     def continues(self, topic_id: str, cuts: Mapping[int, int]) -> bool:
         """Whether it can bring sums that were merged as of these seals up to date."""
@@ -88,6 +90,8 @@ class Mirror:
     def get(self, writer: int, key: Key, cut: int | None = None) -> bytes | None:
         """The value as of a seal, by default the latest."""
         cut = self.sealed(writer) if cut is None else cut
+        if cut < 0:
+            return None
         versions = self._shelf(writer).scan(_kind(key), key.major, key.major, (-cut, _LATEST))
         return next((version.data or None for version in versions), None)
 
@@ -110,9 +114,11 @@ class Mirror:
     def changed(self, writer: int, after: int, until: int) -> dict[Key, int]:
         """The keys that were written between two seals, each with its last offset there."""
         journal = self._shelf(writer).scan(_JOURNAL, after + 1, until)
-        return {msgspec.json.decode(entry.data, type=Key): entry.major for entry in journal}
+        return {key: offset for page in journal for key, offset in _pages.decode(page.data)}
 
     def commit(self) -> None:
+        for writer in list(self._unlisted):
+            self._list(writer)
         offsets = (entry.offset for entry in self._unfinished.values())
         self._mark.position = min(offsets, default=self.position)
         self._bookmarks.save(_BOOKMARK, self._mark)
@@ -157,11 +163,15 @@ class Mirror:
             self._unfinished[writer, key] = entry
             return
         value = b"".join(each.data for each in entry.pieces)
-        shelf = self._shelf(writer)
-        shelf.put(_kind(key), key.major, -record.offset, value)
-        shelf.put(_JOURNAL, record.offset, 0, msgspec.json.encode(key))
+        self._shelf(writer).put(_kind(key), key.major, -record.offset, value)
+        self._unlisted.setdefault(writer, []).append((key, record.offset))
         if key == SEAL:
+            self._list(writer)
             self._mark.seals[writer] = record.offset
+
+    def _list(self, writer: int) -> None:
+        page = self._unlisted.pop(writer)
+        self._shelf(writer).put(_JOURNAL, page[-1][1], page[0][1], msgspec.msgpack.encode(page))
 
 
 def _kind(key: Key) -> str:

@@ -35,7 +35,7 @@ from monitor.sums.book import Pause
 
 log = structlog.get_logger()
 
-_LONGEST_WAIT_SECONDS = 0.25
+_LONGEST_WAIT_SECONDS = 0.5
 
 
 class FleetPipeline:
@@ -92,8 +92,11 @@ class FleetPipeline:
                 busy = self._owners.step(self._config, self._partitions, self._paused)
                 busy |= self._forwarder.step(self._config, self._tickets.assigned)
         outcome = outcome or self._carry_on_alone()
+        if self._leader and not (outcome or self._tentative):
+            busy |= self._verdicts.catch_up()
         if not (busy or outcome):
-            self._woken.wait(_LONGEST_WAIT_SECONDS)
+            quarter = self._config.evaluate_every / times.SECOND / 4
+            self._woken.wait(min(_LONGEST_WAIT_SECONDS, quarter))
         return outcome
 
     def commit(self) -> None:
@@ -127,6 +130,7 @@ class FleetPipeline:
         news = self._mirror.sealed(LEADER) > merged.cuts.get(LEADER, -1)
         if self._unpublished or (self._started and not news):
             return None
+        self._tentative |= merged.unpublished
         self._discard_tentative()
         merged.adopt()
         outcome = self._verdicts.follow()

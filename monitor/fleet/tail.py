@@ -15,7 +15,9 @@ from monitor.sources.kafka.options import client_options
 from monitor.sources.kafka.walker import KEY, KEY_SIZE, OFFSET, VALUE, VALUE_SIZE
 
 _MOST_BYTES = 32 << 20
-_GATHER_SECONDS, _GATHER_BYTES = 0.05, 1 << 20
+_FETCH_WAIT_MS = 4_000
+"""The first record ends the wait, so it delays only a partition that is newly followed."""
+_GATHER_SECONDS, _GATHER_BYTES = 0.15, 3 << 20
 """After a small response, wait for the next to be worth its fixed cost."""
 
 
@@ -60,7 +62,9 @@ def _records(chunk: Chunk, first: int) -> list[Record]:
 class Tail:
     def __init__(self, kafka: Kafka, topic: str, woken: threading.Event) -> None:
         self._topic, self._woken = topic, woken
-        self._options = client_options(kafka) | {"fetch_min_bytes": 1, "fetch_max_wait_ms": 500}
+        options = client_options(kafka)
+        wait = min(_FETCH_WAIT_MS, options.get("request_timeout_ms", 2 * _FETCH_WAIT_MS) // 2)
+        self._options = options | {"fetch_min_bytes": 1, "fetch_max_wait_ms": wait}
         self._subscriptions: dict[int, Subscription] = {}
         self._changed, self._closing = threading.Event(), threading.Event()
         self._consumer: BatchConsumer | None = None

@@ -28,6 +28,7 @@ from monitor.sums.book import Pause
 _JUDGEMENT = "judgement"
 _LEAST_SILENCE = times.MINUTE
 _LEASE_SECONDS = 10
+_SLICE_SECONDS = 0.3
 _RECOVERY = 2 * times.MINUTE
 """After an outage, the fleet may take this long to tell whether its sources are back too."""
 
@@ -108,6 +109,17 @@ class Verdicts:
         outcome = Outcome(snapshot, changed, snapshot.firing, ended, self._lease())
         return outcome, [*values, (SEAL, entries.encode(ruling))]
 
+    def catch_up(self) -> bool:
+        """As the leader, do a slice of what the evaluations had no time for. False if none is left.
+
+        The next ruling publishes it.
+        """
+        deadline = time.monotonic() + _SLICE_SECONDS
+        while any(assessor.catch_up() for assessor in self._merged.assessors.values()):
+            if time.monotonic() >= deadline:
+                return True
+        return False
+
     def follow(self) -> Outcome | None:
         """The leader's last evaluation, if these are the sums that it judged."""
         began, ruling, self._ended = time.perf_counter(), self._mirror.ruling(), None
@@ -168,7 +180,8 @@ class Verdicts:
         assessments, changed = {}, []
         for task, assessor in self._merged.assessors.items():
             health, shelf = _health(assessor.sources, faults, local), self._merged.shelves[task]
-            made = assessor.assess(now, reached.get(task), health, paused, self._pause)
+            patience = _SLICE_SECONDS / len(self._merged.assessors)
+            made = assessor.assess(now, reached.get(task), health, paused, self._pause, patience)
             alert_log.follow(shelf, made.verdict.changed, made.verdict.firing, now)
             own = [replace(one, lag=None) for one in health if one.fault]
             said = Judgement(made.evidence.feed, replace(made.verdict, changed=[]), own)

@@ -23,7 +23,8 @@ Value = tuple[int, Key, bytes | None]
 """A writer, a key, and None to delete it."""
 
 _PATIENCE_SECONDS = 60
-_UNANSWERED_BYTES = 16 << 20
+_UNANSWERED_BYTES = 2 << 20
+"""The library's buffer has no limit, and it copies what it holds several times."""
 _PRODUCING = {
     "kafka_client": ProducerClient,
     "acks": "all",
@@ -36,10 +37,23 @@ def _options(topics: Topics, **more: Any) -> dict[str, Any]:
     return client_options(topics.kafka, KafkaProducer) | _PRODUCING | more
 
 
-def _stored(producer: KafkaProducer, sent: list[Any]) -> list[Any]:
-    """Where each record went. Raises unless all did."""
-    producer.flush(_PATIENCE_SECONDS)
-    return [each.get(0) for each in sent]
+def _stored(
+    producer: KafkaProducer, topic: str, records: Iterable[tuple[int, bytes | None, bytes]]
+) -> dict[int, int]:
+    """Write (partition, key, value)s. Returns each partition's last offset, or raises."""
+    lasts: dict[int, int] = {}
+    remaining = iter(records)
+    while True:
+        sent, size = [], 0
+        for number, key, value in remaining:
+            sent.append(producer.send(topic, value, key, partition=number))
+            if (size := size + len(value)) >= _UNANSWERED_BYTES:
+                break
+        if not sent:
+            return lasts
+        producer.flush(_PATIENCE_SECONDS)
+        for place in (each.get(0) for each in sent):
+            lasts[place.partition] = max(lasts.get(place.partition, 0), place.offset)
 
 
 class LedgerWriter:
@@ -88,9 +102,9 @@ class LedgerWriter:
 
     def _send(self, wave: Wave) -> None:
         producer = self._producer = self._producer or KafkaProducer(**self._options)
-        sent = [producer.send(self._topic, value, partition=number) for number, value in wave]
-        for stored in _stored(producer, sent):
-            self.ends[stored.partition] = max(self.ends.get(stored.partition, 0), stored.offset + 1)
+        records = ((number, None, value) for number, value in wave)
+        for number, last in _stored(producer, self._topic, records).items():
+            self.ends[number] = max(self.ends.get(number, 0), last + 1)
 
     def _disconnect(self) -> None:
         producer, self._producer = self._producer, None
@@ -158,16 +172,7 @@ class Publisher:
                 raise LostError("closed")
             self._producer.init_transactions()
         self._producer.begin_transaction()
-        sent: list[Any] = []
-        size = 0
-        for writer, key, value in values:
-            for name, piece in entries.pieces(writer, key, value):
-                # The library's buffer has no limit.
-                if size > _UNANSWERED_BYTES:
-                    _stored(self._producer, sent)
-                    sent, size = [], 0
-                sent.append(self._producer.send(self._topic, piece, name, partition=0))
-                size += len(piece or b"")
-        offset: int = _stored(self._producer, sent)[-1].offset
+        records = ((0, *piece) for value in values for piece in entries.pieces(*value))
+        offset = _stored(self._producer, self._topic, records)[0]
         self._producer.commit_transaction()
         return offset

@@ -6,7 +6,7 @@ import pytest
 
 from monitor.engine.history import History
 from monitor.events import Decoded, Series, SourceKey
-from monitor.fleet import entries, ledger, migration
+from monitor.fleet import entries, ledger, migration, verdicts
 from monitor.fleet.entries import PANE, Address
 from monitor.times import DAY, HOUR, MINUTE, iso
 from tests.support.paper_fleet import PARTITIONS, PaperFleet, View
@@ -211,6 +211,36 @@ def test_a_replica_that_hears_nothing_turns_stale_and_takes_it_back(tmp_path, mo
     back = fleet.round()
     assert back.firing == []
     assert "CalibrationSourceDown" in [alert.rule for alert in back.recently_ended]
+
+
+@pytest.mark.parametrize("interrupted", [False, True])
+def test_the_leader_works_through_a_backlog_between_its_rulings(tmp_path, monkeypatch, interrupted):
+    monkeypatch.setattr(verdicts, "_SLICE_SECONDS", 0)
+    single = Simulation(tmp_path / "single", BEGAN, **task())
+    fleet = PaperFleet(tmp_path, single.config, BEGAN + 28 * STEP, monkeypatch)
+    follower, fleet.catches_up, single.now = View(fleet, tmp_path / "follower"), False, fleet.now
+    for stream, source, made in (each for step in range(28) for each in traffic(step)):
+        single.deliver(stream, Decoded(made), source)
+        fleet.produce(stream, made, source)
+    for _ in range(4):
+        single.evaluate()
+        fleet.round()
+        follower.follow()
+    wanted = single.history.trend(TASK, Series("a"))
+    assert 0 < len(History(follower.path).trend(TASK, Series("a")).ends) < 5 < len(wanted.ends)
+
+    assert fleet.leader.verdicts.catch_up()
+    assert fleet.leader.merged.unpublished
+    if interrupted:
+        fleet.replace_leader(follower)
+    fleet.catches_up = True
+    fleet.settle()
+    if not interrupted:
+        follower.follow()
+    shown = History(follower.path).trend(TASK, Series("a"))
+    np.testing.assert_array_equal(shown.ends, wanted.ends)
+    for name, values in wanted.values.items():
+        np.testing.assert_allclose(shown.values[name], values, rtol=1e-4, atol=1e-6, err_msg=name)
 
 
 def test_the_series_limit_holds_for_the_fleet_as_a_whole(tmp_path, monkeypatch):

@@ -68,7 +68,7 @@ def test_a_cluster_that_does_not_answer_leaves_no_thread_behind(names):
         topics, before = Topics(kafka, names, 1, "", "", 0), set(threading.enumerate())
         with pytest.raises(KafkaError):
             topics.trim_ledger(0, 1)
-        with closing(Publisher(topics, 0, threading.Event())) as publisher:
-            with pytest.raises(LostError):
-                wait_until(lambda: publisher.settled(0))
+        publisher = Publisher(topics, 0, threading.Event())
+        with closing(publisher), pytest.raises(LostError):
+            wait_until(lambda: publisher.settled(0))
         wait_until(lambda: set(threading.enumerate()) <= before, 5)

@@ -219,7 +219,7 @@ class Fleet(ExitStack):
 
     def __exit__(self, kind, *more):
         if kind:
-            print(self.logs())
+            self.callback(print, self.logs())
         return super().__exit__(kind, *more)
 
     def logs(self):

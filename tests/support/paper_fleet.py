@@ -115,7 +115,7 @@ class PaperFleet:
         self.topics = Topics(config.kafka, ScaleOut(group="paper"), PARTITIONS, "ledger", "sums", 0)
         self.inputs, self.sums, self.sums_end = {}, [], 0
         self.ledger = ledger or [[] for _ in range(PARTITIONS)]
-        self.writes_left = float("inf")
+        self.writes_left, self.catches_up = float("inf"), True
         self.publish(sums)
         monkeypatch.setattr(times, "now", lambda: self.now)
         monkeypatch.setattr(times, "set_back", lambda: 0)
@@ -181,6 +181,8 @@ class PaperFleet:
         self.leader.read()
         self.leader.merged.cuts[entries.LEADER] = self.leader.mirror.sealed(entries.LEADER)
         self.leader.merged.commit()
+        while self.catches_up and self.leader.verdicts.catch_up():
+            pass
         return outcome
 
     def replace_leader(self, view):

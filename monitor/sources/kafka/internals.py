@@ -30,7 +30,7 @@ logging.getLogger("kafka").propagate = False
 
 _RECEIVE_BYTES = 128 << 10
 _WAKE_BYTES = 4 << 20
-_IDLE_WAITS = 8
+_IDLE_WAITS, _LONGEST_IDLE_MS = 8, 4_000
 _HANDSHAKE_SECONDS = 15
 _THROTTLE_CHECK_SECONDS = 0.05
 _LARGE_FRAME_BYTES = 64 << 10
@@ -183,7 +183,8 @@ class _Fetcher(Fetcher):  # type: ignore[misc]
         wait = self.config["fetch_max_wait_ms"]
         self._busy = {"fetch_max_wait_ms": wait, "fetch_min_bytes": self.config["fetch_min_bytes"]}
         # With nothing arriving, fetches wait longer, but return at the first record.
-        longer = max(wait, min(_IDLE_WAITS * wait, self.config["request_timeout_ms"] // 2))
+        longest = min(_LONGEST_IDLE_MS, self.config["request_timeout_ms"] // 2)
+        longer = max(wait, min(_IDLE_WAITS * wait, longest))
         self._idle = {"fetch_max_wait_ms": longer, "fetch_min_bytes": 1}
 
     def _clear_pending_fetch_request(self, node: int, result: Any) -> None:
@@ -249,7 +250,12 @@ class BatchConsumer(KafkaConsumer):  # type: ignore[misc]
 
     def attend(self, seconds: float) -> bool:
         """Take part in the group without fetching. False while a rebalance is under way."""
-        return bool(self._coordinator.poll(timeout_ms=seconds * 1000))
+        group = self._coordinator
+        # Heartbeats go by themselves, and a full poll is a round trip to the network thread.
+        if group.stable() and not (group.need_rejoin() or group.coordinator_unknown()):
+            group.poll_heartbeat()
+            return True
+        return bool(group.poll(timeout_ms=seconds * 1000))
 
     def follow(
         self,
