@@ -6,12 +6,15 @@ again for every batch can cost a fifth of the join's time.
 
 import ctypes
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -3, -4, -8
 _LIBC = ctypes.CDLL(None)
 _GLIBC = hasattr(_LIBC, "malloc_trim")
 
 
-def keep_freed_memory() -> None:
+def keep_freed_memory(*, any_size: bool = False) -> None:
+    """Blocks over 32 MiB are still handed back, unless `any_size`."""
+    if _GLIBC and any_size:
+        _LIBC.mallopt(_MMAP_MAX, 0)
     if _GLIBC:
         _LIBC.mallopt(_MMAP_THRESHOLD, 32 << 20)
         _LIBC.mallopt(_TRIM_THRESHOLD, 256 << 20)

@@ -19,7 +19,6 @@ from monitor.engine.snapshot import Snapshot, TaskSnapshot
 from monitor.events import Delivery, SourceKey
 from monitor.join.catalog import Catalog
 from monitor.join.resolve import NO_FRONTIER
-from monitor.join.store import JoinStore
 from monitor.sources.reader import SourceHealth
 from monitor.state.directory import State
 from monitor.state.entries import Shelf, task_names
@@ -87,8 +86,8 @@ class Engine:
     def buffered(self) -> int:
         return sum(task.intake.buffered for task in self._tasks.values())
 
-    def store(self, task: str) -> JoinStore:
-        return self._tasks[task].intake.store
+    def intake(self, task: str) -> Intake:
+        return self._tasks[task].intake
 
     def ingest(self, delivery: Delivery, now: int) -> None:
         task = self._tasks[delivery.source.task]

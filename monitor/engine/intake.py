@@ -71,6 +71,17 @@ class Intake:
         self._shelf, self._settings, self._book = shelf, settings, book
         self._batch: list[tuple[Delivery, Events, Ints | None, int]] = []
 
+    def hold(self, events: int, sums_bytes: int) -> None:
+        """Keep so much in memory and out of commits, for a state that need not survive a crash."""
+        self.store.hold_recent(events)
+        self._book.panes.hold_bytes = sums_bytes
+
+    def save_held(self, *, events: bool) -> None:
+        """Write the sums that are held, and the events if they are still wanted."""
+        self._book.panes.save_held()
+        if events:
+            self.store.save_recent()
+
     def take(self, delivery: Delivery, series_limit: int, now: int) -> None:
         events, cells = admit(delivery, self.progress, self._book.catalog, series_limit, now)
         self._batch.append((delivery, events, cells, now))

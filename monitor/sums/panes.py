@@ -6,6 +6,7 @@ lengths, then the records, the values, the ranges and the 32-bit keys.
 """
 
 import struct
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
@@ -18,6 +19,7 @@ from monitor.sums.sparse import NO_SUMS, SparseSums
 
 _CHUNK, _SPAN = "sums", "span"
 _MOST_CHUNKS = 16
+_HELD_OVERHEAD = 256
 _LENGTHS = struct.Struct("<3q")
 
 Pause = Callable[[], None]
@@ -40,6 +42,11 @@ class PaneStore:
         )
         self._unlisted: list[int] = []
         self._last_loaded: tuple[int, SparseSums] | None = None
+        self.hold_bytes = 0
+        """So much may wait in memory, and in no commit, to be written in fewer chunks."""
+        self._held: dict[int, list[Chunk]] = {}
+        self._held_sizes: Counter[int] = Counter()
+        self._held_total = 0
 
     def bounds(self) -> tuple[Ints, Ints]:
         """The start and end of every pane that has sums, oldest first."""
@@ -57,38 +64,44 @@ class PaneStore:
             self._unlisted.append(start)
         if self._last_loaded and self._last_loaded[0] == start:
             self._last_loaded = None
-        self._append(start, _encode(records, sums))
-        if len(self._chunk_sizes[start]) > _MOST_CHUNKS:
-            self._compact(start)
+        if not self.hold_bytes:
+            self._write(start, records, sums)
+            return
+        size = records.nbytes + sums.values.nbytes + _HELD_OVERHEAD
+        self._held.setdefault(start, []).append((records.copy(), sums))
+        self._held_sizes[start] += size
+        self._held_total += size
+        while self._held_total > self.hold_bytes:
+            self._release(self._held_sizes.most_common(1)[0][0])
+
+    def save_held(self) -> None:
+        for start in list(self._held):
+            self._release(start)
 
     def load(self, start: int) -> SparseSums:
         if not self._last_loaded or self._last_loaded[0] != start:
-            self._last_loaded = start, self._folder.fold(*self._read(start)).without_empty_slots()
+            (chunk,) = self._read([start])
+            self._last_loaded = start, self._folder.fold(*chunk).without_empty_slots()
         return self._last_loaded[1]
 
     def total(
         self, starts: list[int], wanted: Mask, pause: Pause
     ) -> tuple[SparseSums, list[Floats]]:
         """The sum of the panes, and the ranges of each. Only the `wanted` series are added up."""
-
-        def chunks() -> Iterator[Chunk]:
-            for start in starts:
-                yield self._read(start)
-                pause()
-
-        sums, ranges = self._folder.total(chunks(), wanted)
+        sums, ranges = self._folder.total(self._read(starts, pause), wanted)
         return sums.without_empty_slots(), ranges
 
     def traffic(self, start: int) -> tuple[Ints, Floats]:
         """As `load(start).traffic()`, at a fraction of the cost."""
-        return self._folder.fold(*self._read(start), traffic_only=True).traffic()
+        (chunk,) = self._read([start])
+        return self._folder.fold(*chunk, traffic_only=True).traffic()
 
     def roll_up(self, first: int, last: int) -> None:
         """Make one span of the panes that start from `first` to `last`."""
         starts, ends = self.bounds()
         low, high = np.searchsorted(starts, (first, last))
         merged = starts[low : high + 1].tolist()
-        total = self._folder.total(map(self._read, merged))[0].without_empty_slots()
+        total = self._folder.total(self._read(merged))[0].without_empty_slots()
         for start in merged:
             del self._chunk_sizes[start]
             self._span_ends.pop(start, None)
@@ -101,8 +114,28 @@ class PaneStore:
         self._ends = np.delete(ends, slice(low, high))
         self._last_loaded = None
 
-    def _read(self, start: int) -> Chunk:
-        return _decode(self._shelf.scan(_CHUNK, start, start))
+    def _read(self, starts: list[int], pause: Pause = lambda: None) -> Iterator[Chunk]:
+        # At once, because releasing folds, and the caller folds between one pane and the next.
+        for start in starts:
+            self._release(start)
+
+        def chunks() -> Iterator[Chunk]:
+            for start in starts:
+                yield _decode(self._shelf.scan(_CHUNK, start, start))
+                pause()
+
+        return chunks()
+
+    def _release(self, start: int) -> None:
+        if held := self._held.pop(start, None):
+            self._held_total -= self._held_sizes.pop(start)
+            records, sums = zip(*held, strict=True)
+            self._write(start, *self._merged(np.concatenate(records), SparseSums.joined(sums)))
+
+    def _write(self, start: int, records: Ints, sums: SparseSums) -> None:
+        self._append(start, _encode(records, sums))
+        if len(self._chunk_sizes[start]) > _MOST_CHUNKS:
+            self._compact(start)
 
     def _append(self, start: int, data: bytes) -> None:
         sizes = self._chunk_sizes[start]
@@ -117,13 +150,15 @@ class PaneStore:
             _MOST_CHUNKS - 1,
         )
         records, sums = _decode(self._shelf.scan(_CHUNK, start, start, (first, len(sizes))))
-        if self._folder.shrinks(records):
-            records, sums = NO_RECORDS, self._folder.fold(records, sums)
-        elif len(sums.keys):
-            sums = self._folder.fold(NO_RECORDS, sums)
         self._shelf.delete(_CHUNK, start, start, least_minor=first)
         del sizes[first:]
-        self._append(start, _encode(records, sums))
+        self._append(start, _encode(*self._merged(records, sums)))
+
+    def _merged(self, records: Ints, sums: SparseSums) -> Chunk:
+        """Several chunks' content, as small as one can be."""
+        if self._folder.shrinks(records):
+            return NO_RECORDS, self._folder.fold(records, sums)
+        return records, self._folder.fold(NO_RECORDS, sums) if len(sums.keys) else sums
 
 
 def _encode(records: Ints, sums: SparseSums) -> bytes:

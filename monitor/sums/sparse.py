@@ -12,8 +12,8 @@ import numpy as np
 
 from monitor.arrays import Floats, Ints
 from monitor.jit import kernel
-from monitor.stats.grid import BINS, EDGES
-from monitor.stats.sums import NO_GROUP, SLOTS, TRAFFIC, WIDTH, Sums
+from monitor.stats.grid import BINS
+from monitor.stats.sums import NO_GROUP, SLOTS, TRAFFIC, WIDTH, Sums, bin_of
 from monitor.sums.delays import DELAY_BUCKETS, Delays
 
 EXTRA_ROWS = 64
@@ -228,11 +228,11 @@ def within_bins(table: Floats, extremes: Floats) -> Floats:
         for side in range(2):
             if not np.isfinite(result[series, side]):
                 continue
-            for step in range(BINS):
-                bin_ = BINS - 1 - step if side else step
+            outermost = bin_of(result[series, side])
+            for step in range(outermost + 1 if side else BINS - outermost):
+                bin_ = outermost - step if side else outermost + step
                 if table[series, bin_, 0] > 0:
-                    p, lower = result[series, side], EDGES[bin_] if bin_ else -1.0
-                    if not lower < p <= EDGES[bin_ + 1]:
+                    if step:
                         result[series, side] = table[series, bin_, 2] / table[series, bin_, 0]
                     break
     return result

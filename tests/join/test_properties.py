@@ -67,7 +67,7 @@ def in_batches(rng, items):
 
 def hold_recent(simulation, events):
     if events:
-        simulation.engine.store(TASK).hold_recent(events)
+        simulation.engine.intake(TASK).hold(events, sums_bytes=40 * events)
 
 
 def totals(rows, negative):
@@ -174,10 +174,11 @@ def test_expiry_depends_on_time_alone(tmp_path, seed, in_memory):
         deliver(simulation, model, [event for _, event in batch])
         model.move_frontier(simulation.evaluate().facts.frontier)
         if rng.random() < 0.1:
-            simulation.engine.store(TASK).save_recent()
+            simulation.engine.intake(TASK).save_held(events=True)
             simulation.restart()
             hold_recent(simulation, in_memory)
 
+    simulation.engine.intake(TASK).save_held(events=False)
     assert_agrees(simulation, model, missing_label == "negative")
     assert model.outcomes["predictions", "expired"] > 0 < model.outcomes["labels", "expired"]
     assert simulation.snapshot().stored_events < len(set(stream)) / 2

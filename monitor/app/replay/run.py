@@ -27,6 +27,7 @@ from monitor.state.directory import State, run_files
 OnProgress = Callable[[str, float | None], None]
 """Takes a stage's name and the fraction of it done, where known."""
 _EVENTS_IN_MEMORY = 1 << 24
+_SUMS_BYTES_IN_MEMORY = 64 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +62,7 @@ def replay(
 ) -> Replay:
     """`config` must have one task. The result's history lives in `scratch`."""
     ((name, task),) = config.tasks.items()
-    keep_freed_memory()
+    keep_freed_memory(any_size=True)
     if keep_in:
         with closing(State(keep_in)) as target:
             _refuse_overwrite(target, name)
@@ -76,15 +77,15 @@ def replay(
         # The stretch that the join stores while the clock keeps up.
         span = 2 * task.first_horizon + FRONTIER_LAG + 4 * step
         stored = sum(spool.most_within(span) for spool in spools)
-        engine.store(name).hold_recent(min(stored, _EVENTS_IN_MEMORY))
+        engine.intake(name).hold(min(stored, _EVENTS_IN_MEMORY), _SUMS_BYTES_IN_MEMORY)
         for now in play(engine, spools, task.first_pane, until):
             assessment = engine.assessments[name]
             statuses.note(now, assessment.evidence.series, assessment.verdict.statuses)
             on_progress("Replaying", sum(spool.given for spool in spools) / total)
         snapshot = _with_faulty_rows(engine, spools, now)
+        engine.intake(name).save_held(events=bool(keep_in))
+        engine.commit()
         if keep_in:
-            engine.store(name).save_recent()
-            engine.commit()
             _move_task(state, keep_in, name)
     return Replay(snapshot, History(state.path), statuses.periods, notes)
 
