@@ -13,6 +13,7 @@ from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAs
 
 from monitor import times
 from monitor.app.pipeline import Outcome, disk_shortage
+from monitor.app.slow_clock import SlowClock
 from monitor.config.root import Config
 from monitor.decode.decoder import Decoder
 from monitor.errors import CalmonError, InputError
@@ -74,10 +75,11 @@ class FleetPipeline:
         self._unpublished: Outcome | None = None
         self._ruling: bytes | None = None
         self._assigned: frozenset[int] = frozenset()
-        self._paused = disk_shortage(state.path)
+        self._started = self._led_last = False
+        self._slow_clock: SlowClock | None = None
+        self._paused = self._reason_to_pause()
         self._heard_at = self._evaluated_at = self._alone_at = self._led_since = times.now()
         self._retry_at = 0.0
-        self._started = self._led_last = False
         self._tentative = False
         """The merged sums hold an evaluation that the fleet may never see."""
 
@@ -90,7 +92,8 @@ class FleetPipeline:
             # Until there is a ruling, a single replica's state may yet move in.
             if self._mirror.sealed(LEADER) >= 0:
                 busy = self._owners.step(self._config, self._partitions, self._paused)
-                busy |= self._forwarder.step(self._config, self._tickets.assigned)
+                if not self._clock_fault():
+                    busy |= self._forwarder.step(self._config, self._tickets.assigned)
         outcome = outcome or self._carry_on_alone()
         if self._leader and not (outcome or self._tentative):
             busy |= self._verdicts.catch_up()
@@ -191,7 +194,7 @@ class FleetPipeline:
         if not silent or self._unpublished or abs(now - self._alone_at) < every:
             return None
         self._alone_at, self._tentative = now, True
-        self._paused = disk_shortage(self._state.path)
+        self._paused = self._reason_to_pause()
         if not self._merged.assessors:
             return None
         return self._verdicts.alone(now, self._heard_at, pushing=self._led_last)
@@ -206,7 +209,17 @@ class FleetPipeline:
         began = time.monotonic()
         self._merged.commit()
         self.commit_seconds = time.monotonic() - began
-        self._heard_at, self._paused = times.now(), disk_shortage(self._state.path)
+        self._heard_at, self._paused = times.now(), self._reason_to_pause()
+
+    def _reason_to_pause(self) -> str | None:
+        return disk_shortage(self._state.path) or self._clock_fault()
+
+    def _clock_fault(self) -> str | None:
+        """The first sums that this replica holds from Kafka tell what time has already passed."""
+        if self._started and not self._slow_clock:
+            reached = (one.time_reached() for one in self._merged.assessors.values())
+            self._slow_clock = SlowClock(max(reached, default=times.NEVER), times.now)
+        return self._slow_clock.fault() if self._slow_clock else None
 
     def _local(self) -> Local:
         disk = self._state.disk()
