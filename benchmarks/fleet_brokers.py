@@ -5,7 +5,6 @@ So the leader of every partition and both coordinators die at least once.
 
 import time
 
-
 from tests.support import fleet_faults as faults
 from tests.support.servers.kafka import KafkaCluster
 from tests.support.servers.monitoring import Alertmanager

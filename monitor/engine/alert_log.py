@@ -6,16 +6,20 @@ from monitor.alerts.alert import Alert
 from monitor.state.entries import Shelf
 from monitor.times import DAY
 
-_KIND = "alert"
+KIND = "alert"
 KEPT_FOR = 400 * DAY
 
 
 def record(shelf: Shelf, alert: Alert) -> None:
-    shelf.put(_KIND, alert.started, int(alert.id, 16), msgspec.json.encode(alert))
+    shelf.put(KIND, alert.started, int(alert.id, 16), msgspec.json.encode(alert))
 
 
 def read(shelf: Shelf) -> list[Alert]:
-    return [msgspec.json.decode(entry.data, type=Alert) for entry in shelf.scan(_KIND)]
+    return [msgspec.json.decode(entry.data, type=Alert) for entry in shelf.scan(KIND)]
+
+
+def recently_ended(alerts: list[Alert], now: int) -> list[Alert]:
+    return [one for one in alerts if one.ended and one.ended > now - DAY]
 
 
 def follow(
@@ -26,4 +30,4 @@ def follow(
         record(shelf, alert)
     if changed and forget:
         starts = (alert.started - 1 for alert in firing)
-        shelf.delete(_KIND, last=min([now - KEPT_FOR, *starts]))
+        shelf.delete(KIND, last=min([now - KEPT_FOR, *starts]))

@@ -32,7 +32,7 @@ from monitor.sums.book import Book, Pause
 from monitor.sums.timeline import Timeline
 from monitor.times import NEVER, WEEK, or_never
 
-KIND, JUDGE, _FEED, _DRIFT = "assessment", "judge", "feed", "drift"
+KINDS = KIND, JUDGE, _FEED, _DRIFT = "assessment", "judge", "feed", "drift"
 
 
 class Memory(msgspec.Struct):

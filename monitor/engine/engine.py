@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -14,8 +14,8 @@ from monitor.engine import alert_log, settings
 from monitor.engine.assessor import JUDGE, Assessment, Assessor
 from monitor.engine.figures import Sliced, finished
 from monitor.engine.intake import Intake
-from monitor.engine.portrait import Portraitist
-from monitor.engine.snapshot import Snapshot, TaskSnapshot
+from monitor.engine.portrait import Portraitist, begin_snapshot
+from monitor.engine.snapshot import Snapshot
 from monitor.events import Delivery, SourceKey
 from monitor.join.catalog import Catalog
 from monitor.join.resolve import NO_FRONTIER
@@ -23,7 +23,6 @@ from monitor.sources.reader import SourceHealth
 from monitor.state.directory import State
 from monitor.state.entries import Shelf, task_names
 from monitor.sums.book import Book, Pause
-from monitor.times import DAY
 
 BATCH = 1 << 18
 """Commit at about this many events: enough to spread its fixed cost, and few enough for memory."""
@@ -153,7 +152,7 @@ class Engine:
             verdict, forget = assessment.verdict, not self._keep_everything
             alert_log.follow(task.shelf, verdict.changed, verdict.firing, now, forget=forget)
             changed += verdict.changed
-        self._ended = [one for one in self._ended + changed if one.ended and one.ended > now - DAY]
+        self._ended = alert_log.recently_ended(self._ended + changed, now)
         self._evaluated, self._paused = now, paused
         self._evaluation_seconds = time.perf_counter() - began
         return changed
@@ -173,34 +172,18 @@ class Engine:
 
     def begin_snapshot(self) -> Sliced[Snapshot]:
         """As `snapshot`. Once this has returned, events may be joined while the slices are done."""
-        began, disk = time.perf_counter(), self.state.disk()
-        tasks = {
-            name: task.portraitist.begin(self._assessments[name])
-            for name, task in self._tasks.items()
-        }
-        outline = Snapshot(
-            evaluated=self._evaluated,
-            evaluation_seconds=self._evaluation_seconds + time.perf_counter() - began,
-            tasks={},
-            state_bytes=disk.used,
-            stored_events=sum(task.intake.store.stored for task in self._tasks.values()),
-            disk_free_bytes=disk.free,
-            disk_size_bytes=disk.size,
-            paused=self._paused,
+        return begin_snapshot(
+            [(task.portraitist, self._assessments[name]) for name, task in self._tasks.items()],
+            self._evaluated,
+            self._evaluation_seconds,
+            self.state.disk(),
+            sum(task.intake.store.stored for task in self._tasks.values()),
+            self._paused,
         )
-        return _with_tasks(outline, tasks)
 
     def _flush(self) -> None:
         for task in self._tasks.values():
             task.intake.flush(task.assessor.task, task.assessor.memory.clock.frontier)
-
-
-def _with_tasks(outline: Snapshot, tasks: dict[str, Sliced[TaskSnapshot]]) -> Sliced[Snapshot]:
-    began, done = time.perf_counter(), {}
-    for name, work in tasks.items():
-        done[name] = yield from work
-    seconds = outline.evaluation_seconds + time.perf_counter() - began
-    return replace(outline, tasks=done, evaluation_seconds=seconds)
 
 
 def end_alerts(shelf: Shelf, now: int) -> list[Alert]:

@@ -1,5 +1,7 @@
 """Turn a task's latest assessment into a snapshot that later changes cannot touch."""
 
+import time
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,8 +11,9 @@ from monitor.alerts.evidence import WindowEvidence, unseen_share
 from monitor.arrays import Floats
 from monitor.engine.assessor import Assessment, Assessor
 from monitor.engine.figures import Sliced, WindowCopy, finished
-from monitor.engine.snapshot import Figures, TaskSnapshot, WindowSnapshot
+from monitor.engine.snapshot import Figures, Snapshot, TaskSnapshot, WindowSnapshot
 from monitor.engine.windows import Reach
+from monitor.state.directory import Disk
 from monitor.stats.statistics import Statistics
 
 _Pairs = dict[tuple[str, str], Floats]
@@ -124,3 +127,36 @@ class Portraitist:
             if sums[:, 0].any():
                 pairs[names] = sums
         return pairs
+
+
+def begin_snapshot(
+    assessed: Sequence[tuple[Portraitist, Assessment]],
+    evaluated: int,
+    evaluation_seconds: float,
+    disk: Disk,
+    stored_events: int,
+    paused: str | None,
+) -> Sliced[Snapshot]:
+    """Of every task. Its own work is added to the evaluation's seconds."""
+    began = time.perf_counter()
+    tasks = [portraitist.begin(assessment) for portraitist, assessment in assessed]
+    outline = Snapshot(
+        evaluated=evaluated,
+        evaluation_seconds=evaluation_seconds + time.perf_counter() - began,
+        tasks={},
+        state_bytes=disk.used,
+        stored_events=stored_events,
+        disk_free_bytes=disk.free,
+        disk_size_bytes=disk.size,
+        paused=paused,
+    )
+    return _with_tasks(outline, tasks)
+
+
+def _with_tasks(outline: Snapshot, tasks: list[Sliced[TaskSnapshot]]) -> Sliced[Snapshot]:
+    began, done = time.perf_counter(), {}
+    for work in tasks:
+        task = yield from work
+        done[task.name] = task
+    seconds = outline.evaluation_seconds + time.perf_counter() - began
+    return replace(outline, tasks=done, evaluation_seconds=seconds)

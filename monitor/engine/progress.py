@@ -10,7 +10,7 @@ from monitor.engine.snapshot import Counts, Reject
 from monitor.events import OUTCOMES, STREAMS, Delivery, SourceKey, Stream
 
 KIND = "progress"
-_RECENT_REJECTS = 100
+RECENT_REJECTS = 100
 _RECENT_REJECTS_AT_ONCE = 10
 _MOST_LOSSES = 1_000
 
@@ -53,7 +53,7 @@ class Progress(msgspec.Struct):
         rejects[reason] = rejects.get(reason, 0) + len(offsets)
         shown = offsets[-_RECENT_REJECTS_AT_ONCE:].tolist()
         new = [Reject(key, partition, offset, reason) for offset in shown]
-        self.recent_rejects = (self.recent_rejects + new)[-_RECENT_REJECTS:]
+        self.recent_rejects = (self.recent_rejects + new)[-RECENT_REJECTS:]
 
     def advance(self, delivery: Delivery, times: Ints, partitioned: bool, now: int) -> None:
         """Note the times of a delivery's sound events. Only topics are `partitioned`."""

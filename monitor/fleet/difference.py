@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from monitor.arrays import Ints
-from monitor.engine.progress import Progress, SourceProgress
+from monitor.engine.progress import RECENT_REJECTS, Progress, SourceProgress
 from monitor.fleet.entries import Names, Stored, stored
 from monitor.join.catalog import Catalog
 from monitor.stats.sums import SLOTS
@@ -14,8 +14,6 @@ from monitor.sums.book import Book
 from monitor.sums.fold import NO_RECORDS, Folder
 from monitor.sums.sparse import EXTRA_ROWS, FIRST_PAIR_KEY, FIRST_SERIES_KEY, PAIR_SLOTS, SparseSums
 from monitor.sums.timeline import COLUMNS
-
-_RECENT_REJECTS = 100
 
 
 class Renumbering:
@@ -116,7 +114,7 @@ def total(parts: Iterable[Progress]) -> Progress:
         whole.losses += part.losses
         whole.recent_rejects += part.recent_rejects
     whole.losses.sort()
-    whole.recent_rejects = whole.recent_rejects[-_RECENT_REJECTS:]
+    whole.recent_rejects = whole.recent_rejects[-RECENT_REJECTS:]
     return whole
 
 

@@ -30,7 +30,7 @@ from monitor.state.entries import FLEET, Shelf, task_names
 from monitor.sums.activity import Activity
 from monitor.sums.book import Book, Pause
 
-SERIES, ACTIVITY = "series", "activity"
+SERIES = "series"
 _BOOKMARK, _PROGRESS = "bookmark", "progress part"
 _LEAST, _MOST = -(1 << 63), (1 << 63) - 1
 

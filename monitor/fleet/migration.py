@@ -14,8 +14,7 @@ import structlog
 
 from monitor import times
 from monitor.config.root import Config
-from monitor.engine import progress, settings
-from monitor.engine.assessor import KIND as ASSESSMENT
+from monitor.engine import alert_log, assessor, progress, settings, trend
 from monitor.engine.assessor import Memory
 from monitor.engine.progress import Progress
 from monitor.engine.settings import Settings
@@ -37,6 +36,7 @@ from monitor.join.run import Run
 from monitor.state.database import reading
 from monitor.state.directory import State, run_files
 from monitor.state.entries import FLEET, Shelf, task_names
+from monitor.sums import activity
 from monitor.sums.book import Book, Pause
 
 log = structlog.get_logger()
@@ -44,10 +44,7 @@ log = structlog.get_logger()
 _SLICE_ROWS = 1 << 18
 _TRANSACTION_SECONDS = 900
 """The most that brokers allow by default."""
-_LEADERS_KINDS = (
-    *("settings", "assessment", "judge", "feed", "drift"),
-    *("activity", "alert", "trend", "old trend"),
-)
+_LEADERS_KINDS = (settings.KIND, *assessor.KINDS, activity.KIND, alert_log.KIND, *trend.KINDS)
 
 
 def move_in(config: Config, state: State, topics: Topics, mirror: Mirror, pause: Pause) -> None:
@@ -142,7 +139,7 @@ def published(
         for task in tasks:
             shelf = Shelf(database, task)
             yield from _task_values(shelf, partitions)
-            frontier = (shelf.load(ASSESSMENT, Memory) or Memory()).clock.frontier
+            frontier = (shelf.load(assessor.KIND, Memory) or Memory()).clock.frontier
             frontiers |= {} if frontier is None else {task: frontier}
     for number in range(partitions):
         seal = entries.Seal(ends.get(number, 0), frontiers=frontiers)

@@ -14,15 +14,18 @@ from monitor.app.pipeline import Outcome
 from monitor.engine import alert_log
 from monitor.engine.assessor import JUDGE, Assessment
 from monitor.engine.engine import end_alerts
+from monitor.engine.figures import finished
+from monitor.engine.portrait import begin_snapshot
 from monitor.engine.snapshot import Snapshot
 from monitor.events import SourceKey
 from monitor.fleet import entries
 from monitor.fleet.entries import LEADER, SEAL, Judgement, Key, Ruling, Seal
-from monitor.fleet.merged import ACTIVITY, SERIES, Merged
+from monitor.fleet.merged import SERIES, Merged
 from monitor.fleet.mirror import Mirror
 from monitor.fleet.topics import Topics
 from monitor.sources.reader import SourceHealth
 from monitor.state.directory import Disk
+from monitor.sums import activity
 from monitor.sums.book import Pause
 
 _JUDGEMENT = "judgement"
@@ -95,7 +98,7 @@ class Verdicts:
                 changed += end_alerts(shelf, now)
             shelf.save(SERIES, book.catalog.series)
             book.activity.save()
-            shelf.write(ACTIVITY, shelf.read(ACTIVITY) or b"")
+            shelf.write(activity.KIND, shelf.read(activity.KIND) or b"")
             values += shelf.changes.items()
             shelf.changes = {}
         origin = last.origin if last else ""
@@ -199,27 +202,17 @@ class Verdicts:
         local: Local,
     ) -> Snapshot:
         portraitists, order = self._merged.portraitists, self._merged.config.tasks
-        tasks = {
-            task: portraitists[task].snapshot(assessments[task])
-            for task in order
-            if task in assessments
-        }
-        return Snapshot(
-            evaluated=now,
-            evaluation_seconds=time.perf_counter() - began,
-            tasks=tasks,
-            state_bytes=local.disk.used,
-            stored_events=local.stored,
-            disk_free_bytes=local.disk.free,
-            disk_size_bytes=local.disk.size,
-            paused=paused,
-        )
+        assessed = [
+            (portraitists[task], assessments[task]) for task in order if task in assessments
+        ]
+        seconds = time.perf_counter() - began
+        return finished(begin_snapshot(assessed, now, seconds, local.disk, local.stored, paused))
 
     def _recently_ended(self, now: int) -> list[Alert]:
         if self._ended is None:
             shelves = self._merged.shelves.values()
             self._ended = [alert for shelf in shelves for alert in alert_log.read(shelf)]
-        self._ended = [one for one in self._ended if one.ended and one.ended > now - times.DAY]
+        self._ended = alert_log.recently_ended(self._ended, now)
         return self._ended
 
     def _withdrawn(self, snapshot: Snapshot, now: int) -> list[Alert]:

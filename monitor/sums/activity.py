@@ -6,14 +6,14 @@ from monitor.arrays import Ints
 from monitor.state.entries import Shelf
 from monitor.times import NEVER
 
-_KIND = "activity"
+KIND = "activity"
 _NEWEST, _LAST_PANE_END, _LONGEST, _SECOND_LONGEST = range(4)
 
 
 class Activity:
     def __init__(self, shelf: Shelf) -> None:
         self._shelf = shelf
-        self._rows = np.frombuffer(shelf.read(_KIND) or b"", np.int64).reshape(-1, 4).copy()
+        self._rows = np.frombuffer(shelf.read(KIND) or b"", np.int64).reshape(-1, 4).copy()
 
     @property
     def newest(self) -> Ints:
@@ -44,4 +44,4 @@ class Activity:
         self._rows[series] = rows
 
     def save(self) -> None:
-        self._shelf.write(_KIND, self._rows.tobytes())
+        self._shelf.write(KIND, self._rows.tobytes())

@@ -8,6 +8,7 @@ import numpy as np
 
 from monitor.arrays import Bytes, Ints
 from monitor.decode.memory import copy
+from monitor.decode.wire import unzigzag, varint
 from monitor.jit import bare_kernel, inline, kernel
 
 HEADER = np.dtype(
@@ -82,15 +83,8 @@ def chain_checksums(data: Bytes, starts: Ints, ends: Ints) -> Bytes:
 @inline
 def _varint(data: Bytes, at: int, end: int) -> tuple[int, int]:
     """A zigzag number and the place after it, which is past `end` if the number is faulty."""
-    bits = shift = np.uint64(0)
-    while at < end and shift < 64:
-        byte = np.uint64(data[np.uint64(at)])
-        at += 1
-        bits |= (byte & np.uint64(0x7F)) << shift
-        if byte < 0x80:
-            return np.int64(bits >> np.uint64(1)) ^ -np.int64(bits & np.uint64(1)), at  # type: ignore[return-value]
-        shift += np.uint64(7)
-    return 0, end + 1
+    bits, at = varint(data, at, end)
+    return unzigzag(bits), at
 
 
 @inline
