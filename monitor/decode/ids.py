@@ -80,7 +80,10 @@ def _trim_id(text: Bytes, start: int, end: int) -> tuple[int, int, int]:
             word = word << 8 | text[at]
         if start == end or word in _NO_ID:
             fault = MISSING_ID
-    if end - start < 3 or (text[end - 1] != _ZERO and text[end - 3] != _PLUS):
+    last = end - 1
+    while last > start and text[last] == _ZERO:
+        last -= 1
+    if end - start < 3 or (text[last] not in (_POINT, _COMMA) and text[end - 3] != _PLUS):
         return start, end, fault
     first = point = start + 1 if text[start] == _MINUS else start
     while point < end and _ZERO <= text[point] <= _NINE:

@@ -27,7 +27,7 @@ class Recent:
     def __init__(self, capacity: int) -> None:
         size = max(capacity, _PARTS)
         self._rows = np.empty((size, WORDS), np.int64)
-        self._buckets = np.zeros(size // 2, np.int64)
+        self._buckets = np.zeros(size, np.int64)
         # Numbers start a whole ring in, so that an unused bucket's 0 is too old.
         self._oldest = self._end = size
         self._batches: deque[tuple[int, int]] = deque()
