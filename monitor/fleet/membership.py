@@ -52,14 +52,18 @@ class Membership:
         consumer = BatchConsumer(**self._options)
         try:
             consumer.subscribe([self._topic])
-            while not self._closing.wait(_CHECK_SECONDS):
-                self.steady = consumer.attend(RETRY_SECONDS / 2)
-                if self.steady:
+            while not self._closing.is_set():
+                if not consumer.attending():
+                    self.steady = False
+                    consumer.rejoin()
+                if consumer.attending():
                     trouble.passed()
                     assigned = frozenset(each.partition for each in consumer.assignment())
-                    if assigned != self.assigned:
-                        self.assigned = assigned
+                    changed = (assigned, True) != (self.assigned, self.steady)
+                    self.assigned, self.steady = assigned, True
+                    if changed:
                         self._woken.set()
+                self._closing.wait(_CHECK_SECONDS)
         finally:
             with suppress(Exception):
                 consumer.close(autocommit=False, timeout_ms=1000)

@@ -248,14 +248,21 @@ class BatchConsumer(KafkaConsumer):  # type: ignore[misc]
         found = self._poll_once(Timer(seconds * 1000), sys.maxsize)
         return [(partition, each) for partition, all_ in found.items() for each in all_]
 
-    def attend(self, seconds: float) -> bool:
-        """Take part in the group without fetching. False while a rebalance is under way."""
+    def attending(self) -> bool:
+        """Whether it is a settled member of its group. Ask often, or it is taken to have hung."""
         group = self._coordinator
-        # Heartbeats go by themselves, and a full poll is a round trip to the network thread.
-        if group.stable() and not (group.need_rejoin() or group.coordinator_unknown()):
-            group.poll_heartbeat()
-            return True
-        return bool(group.poll(timeout_ms=seconds * 1000))
+        group.poll_heartbeat()
+        return group.stable() and not (group.need_rejoin() or group.coordinator_unknown())
+
+    def rejoin(self) -> None:
+        """Wait until it is in the group, or until the broker has given up on the others.
+
+        The library drops a join that ends between two calls and sends another. From the group's
+        leader that starts a new rebalance, so short waits can keep a group from ever settling.
+        """
+        if not self._coordinator.stable():
+            self._coordinator.request_rejoin()
+        self._coordinator.poll(timeout_ms=2 * self.config["max_poll_interval_ms"])
 
     def follow(
         self,
