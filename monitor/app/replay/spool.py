@@ -26,6 +26,7 @@ _BATCH = 1 << 19
 _PIECE = 1 << 17
 _FEW_PARTS = 8
 _SAMPLE_EVERY = 256
+_SAMPLES_PER_PART = 16
 _LOOKUP_ROWS = 1 << 23
 
 _Columns = list[NDArray[Any]]
@@ -176,7 +177,9 @@ class Spool:
     def _read_blocks(self) -> Iterator[_Columns]:
         if not self._batches:
             return
-        steps = np.unique(self._sample()[:: _BATCH // _SAMPLE_EVERY] // self._step)
+        # A small block is often one step, and needs no sorting. Many batches make it crumbs.
+        samples = min(_SAMPLES_PER_PART * len(self._batches), _BATCH // _SAMPLE_EVERY)
+        steps = np.unique(self._sample()[::samples] // self._step)
         # A cut on each side of a step keeps a crowd within one apart from its neighbours.
         cuts = (np.column_stack([steps, steps + 1]) * self._step).ravel().tolist()
         done = [0] * len(self._batches)
