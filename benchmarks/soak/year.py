@@ -7,6 +7,8 @@ import click
 import numpy as np
 
 from benchmarks.soak.steady import TASK, Feeder, Steady
+from monitor.engine.history import History
+from monitor.stats.statistics import Statistics
 from monitor.times import DAY
 from tests.support.faults.memory import private_mib
 
@@ -19,8 +21,8 @@ _STEP_HOURS, _MONTH_HOURS = 12, 732
 def command(per_hour, retrain_days):
     """Two models in 10 regions, with labels within 6 days."""
     traffic = Steady(20_000 * DAY, per_hour, 2, 10, (1, 144), 24 * retrain_days)
-    print("| Month | Series | Disk, MiB | Memory, MiB | Commit, ms | Evaluation, ms |")
-    print("|---|---|---|---|---|---|")
+    print("| Month | Series | Dormant | Disk, MiB | Memory, MiB | Commit, ms | Evaluation, ms |")
+    print("|---|---|---|---|---|---|---|")
     with (
         tempfile.TemporaryDirectory(prefix="calmon-year-") as folder,
         closing(Feeder(traffic, traffic.config(folder, "7d"))) as feeder,
@@ -33,19 +35,29 @@ def command(per_hour, retrain_days):
                 sizes.append((snapshot.state_bytes / 2**20, private_mib()))
             task = snapshot.tasks[TASK]
             medians = [1000 * np.median(feeder.seconds[name]) for name in ("commit", "evaluation")]
-            cells = (month + 1, len(task.series), *np.max(sizes, axis=0), *medians)
+            cells = (
+                month + 1,
+                len(task.series),
+                len(task.dormant),
+                *np.max(sizes, axis=0),
+                *medians,
+            )
             print("|", " | ".join(f"{cell:.0f}" for cell in cells), "|", flush=True)
             for seconds in feeder.seconds.values():
                 seconds.clear()
-        _check_total(traffic, task)
+        _check_total(traffic, task, History(feeder.state.path))
 
 
-def _check_total(traffic, task):
+def _check_total(traffic, task, history):
     """After a year of adding, merging and rolling up, `all` must still hold every settled row."""
     hours = range((task.settled_until - traffic.start) * 24 // DAY)
     expected = sum(traffic.predictions(hour).values.sum() for hour in hours)
     whole, values = [one.whole for one in task.series], task.windows["all"].values
-    rows = values["samples"][whole]
+    dormant = [one for one in task.dormant if one.whole]
+    stored = Statistics(history.all_window(TASK, dormant).of(range(len(dormant))))
+    rows, means = (
+        np.append(values[name][whole], stored[name]) for name in ("samples", "mean_prediction")
+    )
     assert rows.sum() == len(hours) * traffic.per_hour
-    assert abs(np.nansum(rows * values["mean_prediction"][whole]) / expected - 1) < 1e-9
+    assert abs(np.nansum(rows * means) / expected - 1) < 1e-9
     print(f"\nThe window `all` holds each of the {rows.sum():,.0f} settled predictions once.")

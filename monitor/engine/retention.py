@@ -8,13 +8,14 @@ from monitor.times import DAY, MINUTE
 
 _SPANS = ((5 * MINUTE, 0), (DAY, 0), (30 * DAY, 90 * DAY))
 """Each length of span, and how much older than need be a pane is when it joins one."""
-_MOST_AT_ONCE = 20
+_MOST_SPANS, _MOST_BYTES = 20, 24 << 20
+"""To make, and to read, in one evaluation. The first span is made whatever its size."""
 _TIMELINE_PANES, _TIMELINE_AGE = 20_000, 400 * DAY
 
 
 def roll_up(book: Book, coverage: Coverage, before: int, pause: Pause) -> None:
     """Merge panes that end by `before` into longer spans. Those left out of windows stay apart."""
-    budget = _MOST_AT_ONCE
+    made = read = 0
     for length, age in _SPANS:
         starts, ends = book.panes.bounds()
         old = int(np.searchsorted(ends, (before - age) // length * length, "right"))
@@ -27,9 +28,10 @@ def roll_up(book: Book, coverage: Coverage, before: int, pause: Pause) -> None:
             # An empty stretch between two panes may be excluded, and would exclude their span.
             span = starts[first : first + 1], ends[last : last + 1]
             if coverage.excluded(*span)[0] == groups[first] % 2:
+                made, read = made + 1, read + book.panes.size(starts[first : last + 1].tolist())
                 book.roll_up(int(starts[first]), int(starts[last]))
                 pause()
-                if not (budget := budget - 1):
+                if made == _MOST_SPANS or read >= _MOST_BYTES:
                     return
 
 

@@ -96,6 +96,10 @@ class PaneStore:
         (chunk,) = self._read([start])
         return self._folder.fold(*chunk, traffic_only=True).traffic()
 
+    def size(self, starts: Iterable[int]) -> int:
+        """In bytes."""
+        return sum(sum(self._chunk_sizes[start]) for start in starts)
+
     def roll_up(self, first: int, last: int) -> None:
         """Make one span of the panes that start from `first` to `last`."""
         starts, ends = self.bounds()
