@@ -213,7 +213,10 @@ class _Fetcher(Fetcher):  # type: ignore[misc]
     def _send_fetches(self) -> None:
         quiet_ms = 1000 * (time.monotonic() - self._records_at)
         self.config |= self._idle if quiet_ms > self._idle["fetch_max_wait_ms"] else self._busy
-        if self._subscriptions.assignment:
+        # Sending is a round trip to the network thread, even when every broker has been asked.
+        assigned = self._subscriptions.assigned_partitions()
+        leaders = set(map(self._manager.cluster.leader_for_partition, assigned))
+        if not self._nodes_with_pending_fetch_requests.issuperset(leaders):
             self.send_fetches()
 
 
