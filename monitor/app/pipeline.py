@@ -144,8 +144,9 @@ class Pipeline:
     def _evaluate(self) -> Outcome | None:
         reached = self._barriers.collect()
         engine, health = self._engine, self.readers.health()
+        patience = _TIDY_SECONDS if self._ready else 0.0
         changed = engine.evaluate(
-            self._wall(), reached, health, self._paused, self._pause, _TIDY_SECONDS
+            self._wall(), reached, health, self._paused, self._pause, patience
         )
         self.commit()
         self._evaluate_at, self._untidy = None, True

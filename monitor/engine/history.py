@@ -81,9 +81,8 @@ class History:
             numbers = np.array([places.get(one, -1) for one in catalog.series], np.int64)
             store = PaneStore(shelf, recorded.pane, Folder(catalog, recorded.negative))
             counted = _memory(shelf).coverage.counted(*store.bounds())
-            sums = store.total(counted.tolist(), numbers >= 0, lambda: None)[0].renumbered(numbers)
-        order = np.argsort(sums.keys)
-        return SparseSums(sums.keys[order], sums.values[order], sums.ranges)
+            sums = store.total(counted.tolist(), numbers >= 0, lambda: None)[0]
+        return sums.renumbered(numbers).ascending()
 
 
 def _tasks(database: Database) -> list[str]:

@@ -112,7 +112,8 @@ class PaneStore:
         for kind in (_CHUNK, _SPAN):
             self._shelf.delete(kind, first, last)
         self._chunk_sizes[first], self._span_ends[first] = [], int(ends[high])
-        self._append(first, _encode(NO_RECORDS, total))
+        # In order, it is quicker to add up at every start.
+        self._append(first, _encode(NO_RECORDS, total.ascending()))
         self._shelf.put(_SPAN, first, int(ends[high]), b"")
         self._starts = np.delete(starts, slice(low + 1, high + 1))
         self._ends = np.delete(ends, slice(low, high))

@@ -59,6 +59,10 @@ class SparseSums:
         ranges = renumbered_ranges(self.ranges, numbers)
         return SparseSums(keys[kept], self.values.take(kept, axis=0), ranges)
 
+    def ascending(self) -> "SparseSums":
+        order = np.argsort(self.keys)
+        return SparseSums(self.keys[order], self.values.take(order, axis=0), self.ranges)
+
     def of_series_only(self) -> "SparseSums":
         """Without the rows of the task as a whole."""
         kept = self.keys >= FIRST_SERIES_KEY

@@ -223,6 +223,8 @@ def neighbours(rig):
 def many_names(rig, count):
     """The default `max_series` is 2,000, and each of these predictions names a new model."""
     life, topic, at = _running(rig), rig.topics["predictions"], rig.traffic.now
+    # The usual traffic has alerts of its own, whose log lines are not to be counted.
+    rig.wait_for(life, lambda: rig.total("alert", rule="CalibrationDrift"))
     before, lines, began = rig.metrics(), life.log().count("\n"), time.monotonic()
     events = ({"id": n, "model": f"m{n}", "probability": 0.5, "time": at} for n in range(count))
     rig.kafka.produce(topic, events)
