@@ -8,6 +8,7 @@ from monitor.arrays import Ints
 from monitor.config.task import ALL, Task
 from monitor.stats.drift import BASIS_PANES
 from monitor.stats.statistics import Statistics
+from monitor.stats.sums import Sums
 from monitor.sums.book import Book, Pause
 from monitor.sums.delays import Delays
 from monitor.sums.window import Window
@@ -50,6 +51,7 @@ class Windows:
         }
         book.windows["delays"] = held.get("delays") or Window(series=False)
         self._statistics: dict[Reach, tuple[object, Statistics]] = {}
+        book.before_moving = self._let_go
 
     def __getitem__(self, reach: Reach) -> Window:
         return self._book.windows[reach]
@@ -89,3 +91,9 @@ class Windows:
             )
             self._statistics[reach] = key, statistics
         return self._statistics[reach][1]
+
+    def _let_go(self) -> None:
+        """The last evaluation's statistics would keep every old table alive beside the new."""
+        for _, statistics in self._statistics.values():
+            statistics.sums, statistics.preceding = Sums.empty(0), None
+        self._statistics.clear()

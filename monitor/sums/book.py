@@ -1,7 +1,7 @@
 """All of one task's sums: the stored panes, and the views of them that are kept in memory."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -35,6 +35,8 @@ class Book:
         self.windows: dict[Hashable, Window] = {}
         self.roster = Roster(np.zeros(len(catalog.series), bool))
         """The series that the views have rows for. Of those already stored, none until `hold`."""
+        self.before_moving: Callable[[], None] = lambda: None
+        """Called before the windows' tables may be replaced."""
         self._shelf = shelf
         self._label_counts: dict[str, PaneCounts] = {}
         self._unsettled = UnsettledTraffic()
@@ -74,6 +76,7 @@ class Book:
         count = len(self.catalog.series)
         self.activity.grow(count)
         if new := count - len(self.roster.held):
+            self.before_moving()
             self.roster = Roster(np.append(self.roster.held, np.ones(new, bool)))
         for window in self.windows.values():
             window.grow(len(self.roster))
@@ -87,6 +90,7 @@ class Book:
         old = self.roster
         if np.array_equal(wanted, old.held):
             return
+        self.before_moving()
         self.roster = new = Roster(wanted)
         self._folder.dormant = len(wanted) - len(new)
         places = new.rows[old.series]

@@ -1,6 +1,7 @@
 """A series that has long stopped is only on disk, and no figure anywhere is the worse for it."""
 
 import json
+import weakref
 from contextlib import closing
 
 import numpy as np
@@ -131,6 +132,18 @@ def test_rows_in_memory_level_off_under_daily_retraining(tmp_path):
         assert book._folder._scratch.count <= 18
     assert len(tasks[-1].series) == len(tasks[8].series)
     assert len(tasks[-1].series) + len(tasks[-1].dormant) == 60
+
+
+def test_a_table_that_is_outgrown_is_freed_at_once(tmp_path):
+    with closing(Story(tmp_path, 0)) as story:
+        story.run(["first"], 4)
+        book = story.simulation.engine._tasks[TASK].assessor.book
+        old = [
+            weakref.ref(window.table.rows) for window in book.windows.values() if window.table.count
+        ]
+        story.predict(["second"])
+        story.simulation.engine.commit()
+        assert [table() is None for table in old] == [True] * 7
 
 
 def test_alerts_trends_and_drift_are_those_of_an_engine_that_keeps_every_series(tmp_path):
