@@ -109,7 +109,7 @@ def measure(fleet: Fleet, tasks: dict, load: Load, idle: np.ndarray) -> Row:
     memory = max(psutil.Process(one.process.pid).memory_info().rss for one in fleet.replicas)
     return (
         str(len(fleet.replicas)) if "scale_out" in fleet.config else "1, no `scale_out`",
-        f"{load.topics.records / MILLION:.0f}",
+        f"{load.topics.records / MILLION:.3g}",
         f"{spent.sum() * each:,.0f}",
         f"{(spent - idle * wall).sum() * each:,.0f}",
         f"{idle.mean():.1%}",
