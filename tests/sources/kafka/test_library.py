@@ -42,7 +42,7 @@ def test_the_metadata_of_a_large_cluster_can_be_read(kafka):
 
 @pytest.mark.timeout(60)
 def test_a_tls_handshake_that_is_never_answered_ends(monkeypatch):
-    monkeypatch.setattr(internals, "_HANDSHAKE_SECONDS", 0.2)
+    monkeypatch.setattr(internals.network, "_HANDSHAKE_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"127.0.0.1:{silent.getsockname()[1]}"
         config = Kafka(bootstrap_servers=address, tls=True, client={"bootstrap_timeout_ms": 500})
