@@ -1,11 +1,13 @@
 """One replica against fleets of several: CPU per event, shares of work and disk, and a takeover.
 
 Every contender warms up on a small task, and is then given a large one by a reload, so that
-start-up and compilation are not timed. All other settings are the defaults. A fleet is measured
-twice: on the total that every contender gets, and then on a load in proportion to its size.
+start-up and compilation are not timed. Other settings are the defaults. A fleet is measured
+twice: on the total that every contender gets, and then with the same load on each replica in each
+evaluation, as if each had a core.
 """
 
 import argparse
+import os
 import signal
 import sys
 import time
@@ -30,7 +32,14 @@ _SPARE = Round("sent during the takeover", 1_000)
 _ROUND_SECONDS = 15
 _PATIENCE_SECONDS = 3_600
 _COLUMNS = (
-    *("Replicas", "Events, million", "CPU, ns an event", "Less idling", "Idle CPU, each"),
+    *(
+        "Replicas",
+        "Events, million",
+        "`evaluate_every`",
+        "CPU, ns an event",
+        "Less idling",
+        "Idle CPU, each",
+    ),
     *("Share of CPU", "Share of disk", "Largest RSS, MiB", "Wall, s"),
 )
 
@@ -97,12 +106,16 @@ def shares(values: np.ndarray) -> str:
     return f"{values.min() / values.sum():.1%} to {values.max() / values.sum():.1%}"
 
 
-def measure(fleet: Fleet, tasks: dict, load: Load, idle: np.ndarray) -> Row:
-    fleet.config["tasks"] = tasks | load.task()
-    before, empty, began = cpu_seconds(fleet), disk_bytes(fleet), time.monotonic()
+def reload(fleet: Fleet, **changes) -> None:
+    fleet.config |= changes
     for replica in fleet.replicas:
         replica.configure(fleet.config)
         replica.process.send_signal(signal.SIGHUP)
+
+
+def measure(fleet: Fleet, tasks: dict, load: Load, idle: np.ndarray, seconds: int) -> Row:
+    before, empty, began = cpu_seconds(fleet), disk_bytes(fleet), time.monotonic()
+    reload(fleet, tasks=tasks | load.task(), evaluate_every=f"{seconds}s")
     load.await_counted(fleet)
     spent, wall = cpu_seconds(fleet) - before, time.monotonic() - began
     each = 1e9 / load.topics.records
@@ -110,6 +123,7 @@ def measure(fleet: Fleet, tasks: dict, load: Load, idle: np.ndarray) -> Row:
     return (
         str(len(fleet.replicas)) if "scale_out" in fleet.config else "1, no `scale_out`",
         f"{load.topics.records / MILLION:.3g}",
+        f"{seconds}s",
         f"{spent.sum() * each:,.0f}",
         f"{(spent - idle * wall).sum() * each:,.0f}",
         f"{idle.mean():.1%}",
@@ -136,9 +150,16 @@ def contend(
         before = cpu_seconds(fleet)
         time.sleep(_ROUND_SECONDS)
         idle = (cpu_seconds(fleet) - before) / _ROUND_SECONDS
-        rows = [measure(fleet, warm_up.task(), load, idle) for load in loads]
+        # A replica with part of a core would otherwise evaluate that much oftener for its work.
+        stretched = _ROUND_SECONDS * max(replicas // os.cpu_count(), 1)
+        rows = [
+            measure(fleet, warm_up.task(), load, idle, seconds)
+            for load, seconds in zip(loads, (_ROUND_SECONDS, stretched), strict=False)
+        ]
         print(*map(line, rows), sep="\n", file=sys.stderr, flush=True)
         if takeover:
+            reload(fleet, evaluate_every=f"{_ROUND_SECONDS}s")
+            time.sleep(_ROUND_SECONDS)
             print(take_over(fleet, loads[-1]), flush=True)
     if replicas:
         kafka.delete_topic(f"{fleet.group}-ledger")
@@ -174,7 +195,7 @@ def line(cells: Row) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=12 * MILLION, help="the fixed total")
-    parser.add_argument("--events-each", type=int, default=3 * MILLION, help="0 leaves it out")
+    parser.add_argument("--events-each", type=int, default=6 * MILLION, help="0 leaves it out")
     parser.add_argument("--replicas", type=int, nargs="+", default=[0, 2, 4, 8])
     options = parser.parse_args()
     fixed, proportional = [], []

@@ -26,19 +26,27 @@ class Case(NamedTuple):
     shuffled: bool = False
     settle_hours: int = 12
     """The mean delay of a label is a sixth of it."""
+    rounds: int = 3
 
 
 CASES = {
     "small": Case("3 days, 1 series", 10_000, days=3),
     "dense": Case("7 days, 1 series, in time order", 10_000_000),
     "shuffled": Case("the same, shuffled", 10_000_000, shuffled=True),
-    "large": Case("30 days, 10 series, labels after days", 40_000_000, 30, 9, settle_hours=7 * 24),
-    "year": Case("a year, 100 series", 10_000_000, days=365, segments=99),
+    "large": Case(
+        "30 days, 10 series, labels after days",
+        40_000_000,
+        days=30,
+        segments=9,
+        settle_hours=7 * 24,
+        rounds=1,
+    ),
+    "year": Case("a year, 100 series", 10_000_000, days=365, segments=99, rounds=1),
 }
 
 
 def write_history(folder, case):
-    _, count, days, segments, shuffled, settle_hours = case
+    _, count, days, segments, shuffled, settle_hours, _ = case
     random = np.random.default_rng(0)
     at = START + np.sort(random.integers(0, days * DAY, count))
     p = 1 / (1 + np.exp(-random.normal(-1, 1.2, count)))
@@ -80,7 +88,7 @@ def main(names):
     seconds_for(CASES["small"], rounds=1)
     print("| History | Events | CPU s | Events per CPU-second |\n|---|--:|--:|--:|")
     for case in (CASES[name] for name in names or CASES):
-        events, seconds = 2 * case.predictions, seconds_for(case, rounds=3)
+        events, seconds = 2 * case.predictions, seconds_for(case, case.rounds)
         print(
             f"| {case.title} | {events:,} | {seconds:.1f} | {events / seconds:,.0f} |", flush=True
         )
