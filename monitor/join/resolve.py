@@ -162,6 +162,9 @@ def _resolve(
         if size == 1:
             count = _emit_first(events, frontier, out, count)
             continue
+        if size == 2 and known == 1 and _answers(events, horizon, frontier):
+            count = _emit_answer(events, out, count)
+            continue
         for side in range(2):
             stand = _describe(events, order, size, side, horizon, facts, standing)
             if 2 <= stand <= MAX_PAIRED_MODELS:
@@ -311,6 +314,22 @@ def _emit_first(events: Ints, frontier: int, out: Ints, count: int) -> int:
     if events[0, _MODEL] >= 0:
         return _emit(out, count, time, events[0, _VALUE], events[0, _ORIGIN], code | PREDICTED)
     return _emit(out, count, time, 0, 0, code | LABEL) if time >= frontier else count
+
+
+@inline
+def _answers(events: Ints, horizon: int, frontier: int) -> bool:
+    """Whether a second event is a timely label for the first, as most of the other half are."""
+    asked, given = events[0, _TIME], events[1, _TIME]
+    kinds_fit = (events[0, _MODEL] >= 0) & (events[1, _MODEL] < 0)
+    return bool(kinds_fit & (frontier <= asked) & (asked <= given) & (given <= asked + horizon))
+
+
+@inline
+def _emit_answer(events: Ints, out: Ints, count: int) -> int:
+    given, kind = events[1, _TIME], NEGATIVE + events[1, _VALUE]
+    code = events[0, _META] << changes.GROUP_SHIFT | MARKED | kind
+    count = _emit(out, count, events[0, _TIME], events[0, _VALUE], given, code)
+    return _emit(out, count, given, 0, 0, events[1, _META] << changes.GROUP_SHIFT | MARKED | LABEL)
 
 
 @inline

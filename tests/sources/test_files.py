@@ -291,3 +291,15 @@ def test_five_percent_of_rows_may_be_rejected_and_advice_can_name_a_flag():
     advice = file.explain("bad_label", {"label_values": "--positive WORD"})
     assert advice.startswith("row 21, `label` is 'fraud': ")
     assert advice.endswith("give --positive WORD")
+
+
+@pytest.mark.usefixtures("small_chunks")
+@pytest.mark.parametrize("row_group", [1, 3, 7, 20, 100])
+def test_parquet_rows_keep_their_numbers_in_row_groups_of_any_size(tmp_path, row_group):
+    frame = pl.DataFrame({"id": list(map(str, range(100))), "probability": np.arange(100) / 100})
+    frame.write_parquet(path := tmp_path / "scores", row_group_size=row_group)
+    parts = list(read_events(path, "predictions", Mapping()))
+    assert column(parts, "values") == frame["probability"].to_list()
+    assert column(parts, "offsets") == list(range(1, 101))
+    assert len(parts) <= 25
+    assert max(len(part.events) for part in parts) <= 14

@@ -137,7 +137,7 @@ class Spool:
         """Events out of order wait for a full batch, or they would be read back in crumbs."""
         self._waiting.append(columns)
         rows = sum(len(part[_TIME]) for part in self._waiting)
-        if rows >= _BATCH or (rows >= _PIECE and self._follows_on(columns[_TIME])):
+        if rows >= _BATCH or (2 * rows >= _PIECE and self._follows_on(columns[_TIME])):
             self.finish()
 
     def _follows_on(self, times: Ints) -> bool:

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 import polars as pl
@@ -12,7 +12,7 @@ from monitor.sources.files.columns import Wanted, match_columns
 from monitor.sources.files.content import Content, FileError
 
 SLICE_ROWS = 1 << 17
-"""For up to eight columns. Wider slices are shorter."""
+"""About so many, for up to eight columns. Wider slices are shorter."""
 
 
 class ParquetFile:
@@ -37,7 +37,7 @@ class ParquetFile:
         scan = self._scan.select(pl.nth(at).alias(name) for name, at in positions.items())
         row, step = 0, SLICE_ROWS * 8 // max(len(positions), 8)
         with self._faults():
-            for frame in scan.collect_batches(chunk_size=step):
+            for frame in _resized(scan.collect_batches(), step):
                 yield Table(frame, rows_after(row, frame.height), row + frame.height)
                 row += frame.height
 
@@ -48,3 +48,15 @@ class ParquetFile:
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             reason = f" ({str(error).splitlines()[0][:200]})"
             raise FileError(self._name, "the Parquet is cut short or damaged", reason) from None
+
+
+def _resized(frames: Iterable[pl.DataFrame], usual: int) -> Iterator[pl.DataFrame]:
+    """Join small frames and cut large ones. Others stay whole, which spares copying their text."""
+    waiting, rows = [], 0
+    for frame in frames:
+        waiting.append(frame)
+        if 2 * (rows := rows + frame.height) >= usual:
+            yield from pl.concat(waiting, rechunk=True).iter_slices(2 * usual)
+            waiting, rows = [], 0
+    if rows:
+        yield pl.concat(waiting)
