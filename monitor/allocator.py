@@ -12,19 +12,13 @@ _GLIBC = hasattr(_LIBC, "malloc_trim")
 
 
 def keep_freed_memory(*, any_size: bool = False) -> None:
-    """Blocks over 32 MiB are still handed back, unless `any_size`."""
+    """Call it before threads start. Blocks over 32 MiB are still handed back, unless `any_size`."""
     if _GLIBC and any_size:
         _LIBC.mallopt(_MMAP_MAX, 0)
     if _GLIBC:
         _LIBC.mallopt(_MMAP_THRESHOLD, 32 << 20)
         _LIBC.mallopt(_TRIM_THRESHOLD, 256 << 20)
         # The top of a thread's own arena is never trimmed, so each would keep its largest scrape.
-        _LIBC.mallopt(_ARENA_MAX, 1)
-
-
-def share_freed_memory() -> None:
-    """Let each thread reuse what the others freed. Call it before they start."""
-    if _GLIBC:
         _LIBC.mallopt(_ARENA_MAX, 1)
 
 

@@ -36,10 +36,8 @@ def _run(config_path: Path, log_level: str) -> None:
     from monitor.app.daemon import Daemon
 
     if config.scale_out:
-        from monitor.allocator import share_freed_memory
         from monitor.fleet.pipeline import FleetPipeline
 
-        share_freed_memory()
         Daemon(config, lambda: load_config(config_path), FleetPipeline).run()
     else:
         Daemon(config, lambda: load_config(config_path)).run()
