@@ -143,7 +143,11 @@ def test_unsorted_files_larger_than_a_batch_give_the_same(history, replayed, tmp
             assert model[name] == close, name
 
 
-def test_labels_without_times_are_known_at_once_and_the_later_row_stands(history, tmp_path):
+@pytest.mark.parametrize("lookup_rows", [spool._LOOKUP_ROWS, 30_000])
+def test_labels_without_times_are_known_at_once_and_the_later_row_stands(
+    history, tmp_path, monkeypatch, lookup_rows
+):
+    monkeypatch.setattr(spool, "_LOOKUP_ROWS", lookup_rows)
     predictions, labels = history
     wrong = labels.head(5_000).with_columns(label=1 - pl.col("label"))
     undated = pl.concat([wrong, labels]).drop("time")
