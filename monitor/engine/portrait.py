@@ -10,7 +10,7 @@ import numpy as np
 from monitor.alerts.evidence import WindowEvidence, unseen_share
 from monitor.arrays import Floats
 from monitor.engine.assessor import Assessment, Assessor
-from monitor.engine.figures import Sliced, WindowCopy, finished
+from monitor.engine.figures import Sliced, WindowCopy
 from monitor.engine.snapshot import Figures, Snapshot, TaskSnapshot, WindowSnapshot
 from monitor.engine.windows import Reach
 from monitor.state.directory import Disk
@@ -35,9 +35,6 @@ class Portraitist:
     def __init__(self, assessor: Assessor) -> None:
         self._assessor = assessor
         self._windows: dict[str, _Copied] = {}
-
-    def snapshot(self, assessment: Assessment) -> TaskSnapshot:
-        return finished(self.begin(assessment))
 
     def begin(self, assessment: Assessment) -> Sliced[TaskSnapshot]:
         """Copy all that is needed now, so that events may be joined between the slices."""
