@@ -1,0 +1,1 @@
+"""One replica against fleets of several, on real Kafka."""
