@@ -54,6 +54,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=24 * MILLION, help="in all, for each row")
     parser.add_argument("--replicas", type=int, nargs="+", default=[2, 4, 8])
+    parser.add_argument("--regions", type=int, default=0, help="segments of each of the two models")
     parser.add_argument("--runs", type=int, default=3, help="the rows take turns")
     options = parser.parse_args()
     sizes, most = sorted({1, *options.replicas}), max(options.replicas)
@@ -67,10 +68,10 @@ def main() -> None:
     results: dict[Lineup, list[Figures]] = defaultdict(list)
     with KafkaCluster() as kafka, ExitStack() as stack:
         warm_up = stack.enter_context(closing(Load(kafka, "warm-up", 3_000)))
-        loads = {
-            count: stack.enter_context(closing(Load(kafka, "fraud", options.events // count)))
-            for count in {one.fleets for one in lineups}
-        }
+        loads = {}
+        for count in {one.fleets for one in lineups}:
+            loads[count] = Load(kafka, "fraud", options.events // count, options.regions)
+            stack.callback(loads[count].close)
         for lineup in lineups * options.runs:
             with started(kafka, lineup, warm_up) as fleets:
                 results[lineup].append(figures := measure(fleets, loads[lineup.fleets]))

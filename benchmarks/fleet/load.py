@@ -21,12 +21,13 @@ PATIENCE_SECONDS = 3_600
 class Load:
     """Two predictions for each label."""
 
-    def __init__(self, kafka: KafkaCluster, name: str, events: int) -> None:
+    def __init__(self, kafka: KafkaCluster, name: str, events: int, regions: int = 0) -> None:
         self.name, self.topics = name, Topics(kafka)
         for topic in self.topics.names.values():
             kafka.add_partitions(topic, PARTITIONS)
         third = events // 3
-        scenario = Scenario(third + SPARE.events, (Round("", 2 * third),), warm_up=SPARE)
+        rounds = (Round("", 2 * third),)
+        scenario = Scenario(third + SPARE.events, rounds, warm_up=SPARE, regions=regions)
         self.traffic = traffic = Traffic(scenario)
         for first in range(0, scenario.pending, MILLION):
             rows = np.arange(first, min(first + MILLION, scenario.pending))
@@ -40,6 +41,8 @@ class Load:
     def task(self) -> dict:
         start = times.iso(self.traffic.start_ms * 1000 // times.DAY * times.DAY)
         sources = {stream: self.topics.source(stream) for stream in STREAMS}
+        if self.traffic.regions:
+            sources["predictions"]["segments"] = ["region"]
         return {self.name: {**sources, "settle_after": "25h", "start": start}}
 
     def await_counted(self, fleet: Fleet) -> None:

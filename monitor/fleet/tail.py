@@ -15,10 +15,7 @@ from monitor.sources.kafka.options import client_options
 from monitor.sources.kafka.walker import KEY, KEY_SIZE, OFFSET, VALUE, VALUE_SIZE
 
 _MOST_BYTES = 32 << 20
-_FETCH_WAIT_MS = 4_000
-"""The first record ends the wait, so it delays only a partition that is newly followed."""
-_GATHER_SECONDS, _GATHER_BYTES = 0.15, 3 << 20
-"""After a small response, wait for the next to be worth its fixed cost."""
+_FULL_SECONDS = 0.15
 
 
 Buffer = bytes | memoryview
@@ -63,8 +60,9 @@ class Tail:
     def __init__(self, kafka: Kafka, topic: str, woken: threading.Event) -> None:
         self._topic, self._woken = topic, woken
         options = client_options(kafka)
-        wait = min(_FETCH_WAIT_MS, options.get("request_timeout_ms", 2 * _FETCH_WAIT_MS) // 2)
-        self._options = options | {"fetch_min_bytes": 1, "fetch_max_wait_ms": wait}
+        # A response has a high fixed cost, so the broker holds it until it is nearly full or due.
+        full = min(options["max_partition_fetch_bytes"], options["fetch_max_bytes"])
+        self._options = options | {"fetch_min_bytes": full * 3 // 4}
         self._subscriptions: dict[int, Subscription] = {}
         self._changed, self._closing = threading.Event(), threading.Event()
         self._consumer: BatchConsumer | None = None
@@ -96,7 +94,7 @@ class Tail:
     def _fetch(self, trouble: Trouble) -> None:
         current = self._subscriptions.copy()
         if sum(each.size for one in current.values() for each in one.waiting.copy()) > _MOST_BYTES:
-            self._closing.wait(_GATHER_SECONDS)
+            self._closing.wait(_FULL_SECONDS)
             return
         wanted = {
             TopicPartition(self._topic, number): one.offset
@@ -116,18 +114,16 @@ class Tail:
                 current[partition.partition].broken = True
             self._woken.set()
             return
-        total = 0
         for partition, fetched in responses:
             subscription = current[partition.partition]
             for chunk in fetched.chunks():
                 records = _records(chunk, subscription.offset)
                 size = sum(len(record.value or b"") for record in records)
                 subscription.waiting.append(Stretch(records, chunk.end, size))
-                subscription.offset, total = chunk.end, total + size
+                subscription.offset = chunk.end
         if responses:
             trouble.passed()
             self._woken.set()
-            self._closing.wait(_GATHER_SECONDS * (total < _GATHER_BYTES))
 
     def _disconnect(self) -> None:
         consumer, self._consumer = self._consumer, None

@@ -53,7 +53,7 @@ class _Fetcher(Fetcher):  # type: ignore[misc]
         self._records_at = time.monotonic()
         wait = self.config["fetch_max_wait_ms"]
         self._busy = {"fetch_max_wait_ms": wait, "fetch_min_bytes": self.config["fetch_min_bytes"]}
-        # With nothing arriving, fetches wait longer, but return at the first record.
+        # After a fetch that brought nothing, they wait longer, but return at the first record.
         longest = min(_LONGEST_IDLE_MS, self.config["request_timeout_ms"] // 2)
         longer = max(wait, min(_IDLE_WAITS * wait, longest))
         self._idle = {"fetch_max_wait_ms": longer, "fetch_min_bytes": 1}
@@ -83,7 +83,7 @@ class _Fetcher(Fetcher):  # type: ignore[misc]
 
     def _send_fetches(self) -> None:
         quiet_ms = 1000 * (time.monotonic() - self._records_at)
-        self.config |= self._idle if quiet_ms > self._idle["fetch_max_wait_ms"] else self._busy
+        self.config |= self._idle if quiet_ms > self._busy["fetch_max_wait_ms"] else self._busy
         # Sending is a round trip to the network thread, even when every broker has been asked.
         assigned = self._subscriptions.assigned_partitions()
         leaders = set(map(self._manager.cluster.leader_for_partition, assigned))
