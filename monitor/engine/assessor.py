@@ -32,7 +32,7 @@ from monitor.sums.book import Book, Pause
 from monitor.sums.timeline import Timeline
 from monitor.times import NEVER, WEEK, or_never
 
-KINDS = KIND, JUDGE, _FEED, _DRIFT = "assessment", "judge", "feed", "drift"
+KIND, JUDGE, _FEED, _DRIFT = "assessment", "judge", "feed", "drift"
 
 
 class Memory(msgspec.Struct):
@@ -150,11 +150,9 @@ class Assessor:
         pause: Pause,
     ) -> Assessment:
         """The figures behind verdicts that were reached elsewhere. Nothing is judged or saved."""
-        timeline = self.book.timeline()
-        facts = self._facts(now, timeline, health, paused, pause)
+        facts = self._facts(now, self.book.timeline(), health, paused, pause)
         counted = self.memory.coverage.counted(*self.book.panes.bounds())
         evidence, windows = self._evidence(facts, feed, counted, False, False, pause)
-        self._let_go(timeline, pause)
         return Assessment(facts, evidence, verdict, windows)
 
     def _evidence(

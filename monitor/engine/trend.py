@@ -14,7 +14,7 @@ RECENT_POINTS = 1_000
 _THINNING = 24
 """Of older points, one in this many is kept."""
 _OLD_POINTS = 400
-KINDS = _RECENT, _OLD = "trend", "old trend"
+_RECENT, _OLD = "trend", "old trend"
 _BLOCK = 32
 _LARGEST = np.finfo(np.float32).max
 _NO_ROWS = np.array([0 if name == "samples" else np.nan for name in TREND_STATISTICS], np.float32)

@@ -1,29 +1,26 @@
-"""What the sums topic holds: absolute values by key, of which compaction keeps the last.
+"""What the sums topic holds: values by key, of which compaction keeps the last.
 
 Each ledger partition is a writer, and so is the leader. A writer's transaction ends with its seal,
-so its values as of any seal belong together.
+so its values as of any seal belong together. Every replica reads those. Changes to the sums go to
+a second partition, which only the leader reads.
 """
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import msgspec
-import numpy as np
 import xxhash
 
 from monitor.alerts.judge import Verdict
-from monitor.arrays import Ints
-from monitor.engine.progress import Progress
+from monitor.errors import CalmonError
 from monitor.events import Series, SourceKey
 from monitor.feed.verdict import FeedVerdict
-from monitor.fleet.topics import RECORD_BYTES
+from monitor.fleet.topics import CHANGES, RECORD_BYTES, VALUES
 from monitor.sources.reader import SourceHealth
-from monitor.stats.sums import WIDTH
-from monitor.sums.sparse import NO_SUMS, SparseSums
-from monitor.sums.timeline import COLUMNS
 
 LEADER = -1
-PANE, NAMES, TALLY, INPUT = "pane", "names", "tally", "input"
+CHANGE, NAMES, TALLY, INPUT = "change", "names", "tally", "input"
 """The kinds of a partition's entries. The leader's are those of the state's shelves."""
 
 
@@ -35,6 +32,13 @@ class Key(NamedTuple):
 
 
 SEAL, CLAIM = Key("", "seal"), Key("", "claim")
+Value = tuple[int, Key, bytes | None]
+"""A writer, a key, and None to delete it."""
+
+
+def change_key(number: int) -> Key:
+    """A writer numbers the pieces of its changes, and never uses a number again."""
+    return Key("", CHANGE, number)
 
 
 def input_key(source: SourceKey, partition: str) -> Key:
@@ -58,12 +62,25 @@ class Seal(msgspec.Struct):
     round: int = 0
     """The latest that has been reported for every input partition."""
     barriers: dict[str, int] = {}
-    final: dict[str, int] = {}
-    """Per task: panes that start by this time will never change."""
+    changes: int = 0
+    """How many pieces of changes it has ever published."""
     behind: bool = False
     """Its owner is new, and has not caught up."""
     faults: list[SourceHealth] = []
     paused: str | None = None
+
+
+class Extent(msgspec.Struct):
+    """How much of the partitions' work is in the leader's sums."""
+
+    cuts: dict[int, int] = {}
+    """The offset of each partition's seal that they stand for."""
+    merged: dict[int, int] = {}
+    """How many pieces of each partition's changes they hold."""
+    owed: dict[int, int] = {}
+    """The count in each of those seals that `merged` has yet to reach."""
+    resume: int = 0
+    """An offset before which every change is merged."""
 
 
 class Ruling(msgspec.Struct):
@@ -73,8 +90,7 @@ class Ruling(msgspec.Struct):
     tasks: list[str]
     """All that the fleet has ever had."""
     now: int
-    cuts: dict[int, int] = {}
-    """The offset of each partition's seal that was judged."""
+    extent: Extent = msgspec.field(default_factory=Extent)
     judged: list[str] = []
     paused: str | None = None
     origin: str = ""
@@ -94,62 +110,6 @@ class Names(msgspec.Struct):
     pairs: list[tuple[int, int]] = []
 
 
-class Tally(msgspec.Struct):
-    """What the join made of a partition's events."""
-
-    progress: Progress = msgspec.field(default_factory=Progress)
-    newest: dict[int, int] = {}
-    """Each series' newest prediction."""
-
-
-class Stored(msgspec.Struct, array_like=True):
-    """A `Partial` as it is published, still inside its record."""
-
-    keys: memoryview
-    values: memoryview
-    ranges: memoryview
-    counts: list[int]
-    labels: dict[str, int]
-    end: int | None
-
-    def sums(self) -> SparseSums:
-        """Read-only and unaligned, with narrow keys: for `SparseSums.joined`, not for a kernel."""
-        return SparseSums(
-            np.frombuffer(self.keys, np.int32),
-            np.frombuffer(self.values).reshape(-1, WIDTH),
-            np.frombuffer(self.ranges).reshape(-1, 3),
-        )
-
-
-stored = msgspec.msgpack.Decoder(Stored).decode
-
-
-class Partial:
-    """One partition's part of a pane.
-
-    After a move from a single replica it may take back rows that another part holds, so a slot
-    with no rows need not be empty.
-    """
-
-    def __init__(self, data: bytes | None = None) -> None:
-        self.sums: SparseSums = NO_SUMS
-        self.counts: Ints = np.zeros(COLUMNS, np.int64)
-        self.labels: dict[str, int] = {}
-        """Accepted labels by source."""
-        self.end: int | None = None
-        """Set for a span of old panes."""
-        if data:
-            known = stored(data)
-            self.sums = SparseSums.joined([known.sums()])
-            self.counts, self.labels, self.end = np.array(known.counts), known.labels, known.end
-
-    def encoded(self) -> bytes:
-        sums = self.sums
-        keys, values, ranges = sums.keys.astype(np.int32), sums.values.ravel(), sums.ranges.ravel()
-        counts = self.counts.tolist()
-        return encode(Stored(keys.data, values.data, ranges.data, counts, self.labels, self.end))
-
-
 encode = msgspec.msgpack.Encoder(enc_hook=lambda number: number.item()).encode
 
 
@@ -167,14 +127,39 @@ class Piece(msgspec.Struct, array_like=True):
     digest: int
     """Of the whole entry."""
     count: int
-    data: memoryview
+    data: memoryview | None
+    """None deletes the entry."""
 
 
-def pieces(writer: int, key: Key, value: bytes | None) -> Iterator[tuple[bytes, bytes]]:
-    """A deletion is an empty entry. Kafka would in time drop a tombstone, unseen by a replica that
-    is away."""
-    value = value or b""
+read_address = msgspec.json.Decoder(Address).decode
+read_piece = msgspec.msgpack.Decoder(Piece).decode
+
+
+def pieces(value: bytes | None) -> Iterator[bytes]:
+    if value is None:
+        yield encode(Piece(0, 1, None))
+        return
     digest, starts = xxhash.xxh3_64_intdigest(value), range(0, len(value) or 1, RECORD_BYTES)
-    for number, start in enumerate(starts):
-        piece = Piece(digest, len(starts), memoryview(value)[start : start + RECORD_BYTES])
-        yield msgspec.json.encode(Address(writer, key, number)), encode(piece)
+    for start in starts:
+        yield encode(Piece(digest, len(starts), memoryview(value)[start : start + RECORD_BYTES]))
+
+
+def records(
+    writer: int, key: Key, value: bytes | None
+) -> Iterator[tuple[int, bytes, bytes | None]]:
+    """Each with its partition. Only a change, which is a piece already, gets a tombstone: Kafka
+    drops those in time, unseen by a replica that is away."""
+    partition, parts = (CHANGES, [value]) if key.kind == CHANGE else (VALUES, pieces(value))
+    for number, part in enumerate(parts):
+        yield partition, msgspec.json.encode(Address(writer, key, number)), part
+
+
+@contextmanager
+def from_calmon(offset: int) -> Iterator[None]:
+    try:
+        yield
+    except msgspec.DecodeError:
+        raise CalmonError(
+            f"offset {offset} of the sums topic was not written by this release of calmon. "
+            "Upgrade this replica, and let nothing else write to the fleet's topics"
+        ) from None

@@ -123,8 +123,8 @@ class Forwarder:
             self._barriers = Barriers(self._reader)
 
     def _published(self, source: SourceKey, ticket: int) -> list[Checkpoint]:
-        key = entries.input_key(source, "0")
-        keys = [key._replace(major=number) for number in self._mirror.family(ticket, key)]
+        kind = entries.input_key(source, "0").kind
+        keys = [key for key in self._mirror.keys(ticket, source.task) if key.kind == kind]
         return [one for key in keys if (one := self._mirror.load(ticket, key, Checkpoint))]
 
     def _checkpoint(self, source: SourceKey, partition: str) -> Checkpoint:

@@ -1,6 +1,5 @@
 """One task's events in one ledger partition, joined by the single replica's code."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +7,13 @@ import numpy as np
 from monitor.arrays import Bytes, Ints
 from monitor.engine import settings as recorded
 from monitor.engine.intake import CROWDED_ID, TOO_MANY_SERIES, count_outcomes, rule_of
+from monitor.engine.progress import Progress
 from monitor.engine.settings import Settings
 from monitor.events import SourceKey
-from monitor.factorize import factorize
 from monitor.fleet import entries
 from monitor.fleet.admission import MARKS, is_refused
-from monitor.fleet.entries import NAMES, PANE, TALLY, Key, Names, Partial, Tally
+from monitor.fleet.change import Change, Draft
+from monitor.fleet.entries import NAMES, TALLY, Key, Names
 from monitor.fleet.ledger import Part, Rows
 from monitor.fleet.mirror import Mirror
 from monitor.join.catalog import Catalog
@@ -21,8 +21,7 @@ from monitor.join.resolve import ACCEPTED, CROWDED, NO_FRONTIER
 from monitor.join.rows import GROUP_MASK, META, TIME
 from monitor.join.store import JoinStore
 from monitor.state.directory import State
-from monitor.sums.fold import Folder
-from monitor.sums.routing import Routed, route
+from monitor.sums.routing import route
 from monitor.times import NEVER
 
 _REJECTS = {CROWDED_ID: CROWDED, **MARKS}
@@ -44,7 +43,7 @@ class Joiner:
         assert settings is not None
         shelf.save(recorded.KIND, settings)
         self.settings, self.store, self.buffered = settings, JoinStore(state, shelf), 0
-        self._task, self._writer, self._mirror = task, writer, mirror
+        self._task = task
         # The local catalog is saved only once published, so the published one extends it.
         self._catalog = catalog = Catalog(shelf)
         self._names = mirror.load(writer, Key(task, NAMES), Names) or Names()
@@ -52,10 +51,9 @@ class Joiner:
             catalog.series_number(series)
         for pair in self._names.pairs:
             catalog.pair_number(*pair)
-        self._tally = mirror.load(writer, Key(task, TALLY), Tally) or Tally()
-        self._folder = Folder(catalog, settings.negative)
+        self._tally = mirror.load(writer, Key(task, TALLY), Progress) or Progress()
+        self.draft = Draft(task, catalog, settings)
         self._batch: list[_Taken] = []
-        self._panes: dict[int, Partial] = {}
         self._changed = False
 
     def take(self, message: Rows, until: dict[str, int]) -> int:
@@ -94,7 +92,9 @@ class Joiner:
             rows[:, META] = np.arange(len(rows)) << 32 | meta[joined]
             resolved = self.store.join(rows, rule_of(self.settings, self._catalog, frontier))
             if counting:
-                self._add(route(resolved.changes, self.settings.pane, self._catalog))
+                routed = route(resolved.changes, self.settings.pane, self._catalog)
+                self.draft.add(routed)
+                self._tally.note_join(routed.conflicts, routed.shortest_delay)
                 outcomes = (meta & GROUP_MASK).astype(np.uint8)
                 outcomes[joined] = resolved.outcomes
                 ends = np.cumsum([len(taken.rows) for taken in batch])
@@ -107,40 +107,19 @@ class Joiner:
         horizon = self.settings.horizon
         return self.store.tidy(NO_FRONTIER if frontier is None else frontier - horizon)
 
-    def changes(self) -> Iterator[tuple[Key, bytes]]:
-        """The entries that differ from the published ones."""
+    def publication(self) -> tuple[list[tuple[Key, bytes]], list[Change]]:
+        """The entries that differ from the published ones, and any change to the sums."""
+        values, changed, self._changed = [], self._changed, False
         names = Names(list(self._catalog.series), list(self._catalog.pairs))
         if names != self._names:
             self._names = names
-            yield Key(self._task, NAMES), entries.encode(names)
-        if self._changed:
-            yield Key(self._task, TALLY), entries.encode(self._tally)
-        panes, self._panes, self._changed = self._panes, {}, False
-        for start, partial in panes.items():
-            yield Key(self._task, PANE, start), partial.encoded()
-
-    def _pane(self, start: int) -> Partial:
-        if start not in self._panes:
-            published = self._mirror.get(self._writer, Key(self._task, PANE, start))
-            self._panes[start] = Partial(published)
-        return self._panes[start]
-
-    def _add(self, routed: Routed) -> None:
-        bounds, tally = routed.bounds.tolist(), self._tally
-        for index, start in enumerate(routed.starts.tolist()):
-            partial = self._pane(start)
-            partial.counts += routed.counts[index]
-            if bounds[index] < bounds[index + 1]:
-                records = routed.records[bounds[index] : bounds[index + 1]]
-                partial.sums = self._folder.fold(records, partial.sums)
-        tally.progress.note_join(routed.conflicts, routed.shortest_delay)
-        newest = np.full(len(self._catalog.series), NEVER)
-        np.maximum.at(newest, *routed.series_times(self._catalog))
-        for series in np.flatnonzero(newest != NEVER).tolist():
-            tally.newest[series] = max(int(newest[series]), tally.newest.get(series, NEVER))
+            values.append((Key(self._task, NAMES), entries.encode(names)))
+        if changed:
+            values.append((Key(self._task, TALLY), entries.encode(self._tally)))
+        return values, [self.draft.finish()] if changed else []
 
     def _count(self, taken: _Taken, outcomes: Bytes) -> None:
-        source, progress, times = taken.source, self._tally.progress, taken.rows[:, TIME]
+        source, progress, times = taken.source, self._tally, taken.rows[:, TIME]
         count_outcomes(progress, source.stream, outcomes)
         if outcomes.any():
             times, first = times[outcomes == ACCEPTED], 0
@@ -151,8 +130,4 @@ class Joiner:
                     progress.reject_from(source, part.origin.partition, reason, offsets)
             progress.series_overflow += int(np.count_nonzero(outcomes == MARKS[TOO_MANY_SERIES]))
         if source.stream == "labels":
-            pane = self.settings.pane
-            codes, numbers = factorize(times // pane)
-            for number, count in zip(numbers.tolist(), np.bincount(codes).tolist(), strict=True):
-                labels = self._pane(number * pane).labels
-                labels[source.name] = labels.get(source.name, 0) + count
+            self.draft.add_labels(source.name, times)

@@ -15,12 +15,12 @@ from monitor.engine.progress import Progress
 from monitor.engine.settings import Settings
 from monitor.errors import CalmonError
 from monitor.events import Series, SourceKey
-from monitor.factorize import factorize
 from monitor.fleet.dealing import Packed, deal
+from monitor.fleet.renumbering import Cells, cell_numbers, cells_named
 from monitor.fleet.tail import Buffer
 from monitor.fleet.topics import RECORD_BYTES
 from monitor.join.catalog import Catalog
-from monitor.join.rows import GROUP_BITS, GROUP_MASK, HALF, LABEL_CELL, META, WORDS
+from monitor.join.rows import GROUP_BITS, GROUP_MASK, HALF, META, WORDS
 from monitor.sources.reader import SourceHealth
 
 _MOST_ROWS = RECORD_BYTES // (8 * WORDS) * 9 // 10
@@ -51,7 +51,7 @@ class Rows(msgspec.Struct, tag="rows"):
     settings: Settings
     parts: list[Part]
     series: dict[int, Series]
-    cells: dict[int, list[int]]
+    cells: Cells
     words: memoryview
     """A row's note is the low half of its input offset."""
 
@@ -61,9 +61,7 @@ class Rows(msgspec.Struct, tag="rows"):
         meta = rows[:, META] & HALF
         if self.cells:
             numbers = {theirs: catalog.series_number(one) for theirs, one in self.series.items()}
-            cells = np.full(max(self.cells) + 1, LABEL_CELL)
-            for theirs, members in self.cells.items():
-                cells[theirs] = catalog.cell_number(tuple(map(numbers.__getitem__, members)))
+            cells = cell_numbers(self.cells, numbers.__getitem__, catalog)
             meta = cells[meta >> GROUP_BITS] << GROUP_BITS | meta & GROUP_MASK
         return rows, meta
 
@@ -164,11 +162,6 @@ def _parts(
 def _rows(batch: Batch, parts: list[Part], rows: Ints) -> Rows:
     series, cells = {}, {}
     if batch.source.stream == "predictions":
-        _, used = factorize((rows[:, META] & HALF) >> GROUP_BITS)
-        members = batch.catalog.members[used].tolist()
-        cells = {
-            cell: [number for number in numbers if number >= 0]
-            for cell, numbers in zip(used.tolist(), members, strict=True)
-        }
+        cells = cells_named((rows[:, META] & HALF) >> GROUP_BITS, batch.catalog)
         series = {number: batch.catalog.series[number] for own in cells.values() for number in own}
     return Rows(batch.source, batch.settings, parts, series, cells, rows.data)

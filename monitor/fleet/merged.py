@@ -1,72 +1,48 @@
 """The whole fleet's sums and verdicts, kept in the state's own database as a single replica's are.
 
-It moves only from one set of seals to another, so every replica shows the sums that the leader
-judged. The leader's shelves travel too: series order, clock, alert state, drift and trends.
+The leader merges the partitions' changes into them, and publishes all that it writes. The others
+copy that from one ruling to the next, so every replica shows the sums that the leader judged.
 """
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator
+from functools import partial
 
 import msgspec
-import numpy as np
-import xxhash
 
 from monitor.config.root import Config
-from monitor.engine import settings
+from monitor.engine import progress, settings
 from monitor.engine.assessor import Assessor
 from monitor.engine.portrait import Portraitist
 from monitor.engine.progress import Progress
 from monitor.engine.settings import Settings
 from monitor.errors import InputError
 from monitor.events import Series
-from monitor.fleet.difference import Renumbering, Revision, total
-from monitor.fleet.entries import LEADER, NAMES, PANE, SEAL, TALLY, Key, Names, Tally
-from monitor.fleet.ledger import Checkpoint
+from monitor.fleet import entries
+from monitor.fleet.change import Change
+from monitor.fleet.copying import Copier, SharedShelf
+from monitor.fleet.entries import LEADER, NAMES, SEAL, Extent, Key, Names, Ruling, Value
+from monitor.fleet.inbox import Inbox
 from monitor.fleet.mirror import Mirror
+from monitor.fleet.renumbering import Renumbering
+from monitor.fleet.revision import Revision
+from monitor.fleet.tallies import progress_of
 from monitor.fleet.topics import Topics
 from monitor.join.catalog import Catalog
 from monitor.state.directory import State
-from monitor.state.entries import FLEET, Shelf, task_names
-from monitor.sums.activity import Activity
+from monitor.state.entries import FLEET, task_names
 from monitor.sums.book import Book, Pause
 
-SERIES = "series"
-_BOOKMARK, _PROGRESS = "bookmark", "progress part"
-_LEAST, _MOST = -(1 << 63), (1 << 63) - 1
+_BOOKMARK = "bookmark"
+_INSTALMENT_BYTES = 128 << 20
+"""So much of merged changes is published without waiting for the rest."""
+_RULING_BYTES = 256 << 20
+"""Past this, panes wait for a later ruling to be compacted, since each is published whole."""
 
 
 class _Bookmark(msgspec.Struct):
-    cuts: dict[int, int] = {}
+    adopted: int = -1
+    extent: Extent = msgspec.field(default_factory=Extent)
     tasks: list[str] = []
-
-
-class SharedShelf(Shelf):
-    """Notes what is written, for the leader to publish."""
-
-    def __init__(self, state: State, task: str) -> None:
-        super().__init__(state.database, task)
-        self.changes: dict[Key, bytes | None] = {}
-
-    def put(self, kind: str, major: int, minor: int, data: bytes) -> None:
-        super().put(kind, major, minor, data)
-        self.changes[Key(self.task, kind, major, minor)] = data
-
-    def delete(
-        self, kind: str, first: int = _LEAST, last: int = _MOST, least_minor: int = _LEAST
-    ) -> None:
-        for entry in self.scan(kind, first, last, (least_minor, _MOST)):
-            self.changes[Key(self.task, kind, entry.major, entry.minor)] = None
-        super().delete(kind, first, last, least_minor)
-
-    def copy_in(self, key: Key, data: bytes | None) -> None:
-        self._saved.pop(key.kind, None)
-        if data is not None:
-            super().put(key.kind, key.major, key.minor, data)
-            return
-        later = list(self.scan(key.kind, key.major, key.major, (key.minor + 1, _MOST)))
-        super().delete(key.kind, key.major, key.major, key.minor)
-        for entry in later:
-            super().put(key.kind, *entry)
 
 
 class Merged:
@@ -77,7 +53,7 @@ class Merged:
         self._topics, self._mirror, self._pause = topics, mirror, pause
         mark = state.shelf(FLEET).load(_BOOKMARK, _Bookmark) or _Bookmark()
         intact = all(state.shelf(task).read(settings.KIND) for task in mark.tasks)
-        if not (intact and mirror.continues(topics.sums_id, mark.cuts)):
+        if not (intact and mirror.continues(topics.sums_id, mark.adopted)):
             # All of it came from Kafka.
             for task in task_names(state.database):
                 state.shelf(task).clear()
@@ -90,9 +66,11 @@ class Merged:
     def _load(self) -> None:
         self._bookmarks = self.state.shelf(FLEET)
         mark = self._bookmarks.load(_BOOKMARK, _Bookmark) or _Bookmark()
-        self.cuts = mark.cuts
-        """The seal of each writer that has been merged."""
-        self._recorded = mark.tasks
+        self.adopted = mark.adopted
+        """The offset of the ruling that it holds."""
+        self.extent, self._recorded = mark.extent, mark.tasks
+        self._revisions: dict[str, Revision] = {}
+        self._spent: list[Value] = []
         self.shelves: dict[str, SharedShelf] = {}
         self.books: dict[str, Book] = {}
         self.assessors: dict[str, Assessor] = {}
@@ -109,7 +87,7 @@ class Merged:
     @property
     def unpublished(self) -> bool:
         """Whether it holds work that this replica did as the leader, after its last ruling."""
-        return any(shelf.changes for shelf in self.shelves.values())
+        return bool(self._spent) or any(shelf.changes for shelf in self.shelves.values())
 
     def check(self, config: Config) -> None:
         for name, task in config.tasks.items():
@@ -128,28 +106,20 @@ class Merged:
                 shelf.save(settings.KIND, settings.settings_of(task, shelf))
                 self._open(name)
 
-    def adopt(self) -> bool:
-        """Take over the leader's latest state. False if there is nothing new."""
+    def adopt(self) -> None:
+        """Take over the leader's latest state."""
         mirror, offset = self._mirror, self._mirror.sealed(LEADER)
-        if offset <= self.cuts.get(LEADER, -1) or not (ruling := mirror.ruling()):
-            return False
+        if offset <= self.adopted or not (ruling := mirror.ruling()):
+            return
         self.check_ledger()
-        for key in mirror.changed(LEADER, self.cuts.get(LEADER, -1), offset):
-            if key != SEAL:
-                self._shelf(key.task).copy_in(key, mirror.get(LEADER, key))
-        self.cuts[LEADER] = offset
+        changed = mirror.changed(LEADER, self.adopted, offset)
         for task in ruling.tasks:
+            self._copy(task, [key for key in changed if key.task == task])
             self._open(task)
-            book, shelf = self.books[task], self.shelves[task]
-            for series in (shelf.load(SERIES, list[Series]) or [])[len(book.catalog.series) :]:
-                book.catalog.series_number(series)
-            book.activity = Activity(self.state.shelf(task))
-            book.grow()
             if task in self.assessors:
+                self.assessors[task].progress = self._progress(task)
                 self.assessors[task].restore()
-        if all(mirror.has_seal(writer, cut) for writer, cut in ruling.cuts.items()):
-            self.advance(ruling.cuts)
-        return True
+        self.adopted, self.extent = offset, ruling.extent
 
     def check_ledger(self) -> None:
         ruling, topics = self._mirror.ruling(), self._topics
@@ -161,23 +131,47 @@ class Merged:
                 "`scale_out.group`"
             )
 
-    def advance(self, cuts: Mapping[int, int]) -> None:
-        changed: dict[str, dict[Key, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for writer, cut in cuts.items():
-            for key in self._mirror.changed(writer, self.cuts.get(writer, -1), cut):
-                changed[key.task][key].append(writer)
-        for task in changed.keys() - {SEAL.task}:
-            self._advance(task, changed[task], cuts)
-        self.cuts |= cuts
+    def gather(self, wanted: Extent, inbox: Inbox) -> None:
+        """As the leader, take in what the inbox has of the changes that are owed."""
+        if wanted.cuts != self.extent.cuts:
+            self._count_progress(wanted.cuts)
+        changes, reach = inbox.take_out(wanted)
+        for task in {change.task for _, change in changes}:
+            if task not in self._revisions:
+                self._revisions[task] = Revision(self.books[task], self.settings(task).negative)
+            self._revisions[task].gather(self._renumbered(task, changes), self._pause)
+        owed = {
+            writer: count for writer, count in wanted.owed.items() if reach.get(writer) != count
+        }
+        self.extent = Extent(wanted.cuts, wanted.merged | reach, owed, inbox.resume)
+        for writer, end in reach.items():
+            numbers = range(wanted.merged.get(writer, 0), end)
+            self._spent += [(writer, entries.change_key(number), None) for number in numbers]
 
-    def commit(self) -> None:
+    def merge(self) -> bool:
+        """Add what is gathered to the books. False if it can wait for more."""
+        size = sum(revision.size for revision in self._revisions.values())
+        if self.extent.owed and size < _INSTALMENT_BYTES:
+            return False
+        while self._revisions:
+            self._revisions.popitem()[1].finish(self._pause)
+        return True
+
+    def publication(self, ruling: Ruling) -> list[Value]:
+        """As the leader: the deletion of what it merged, all that it wrote, and the ruling."""
         for book in self.books.values():
             book.catalog.save()
+        values, self._spent = self._spent, []
+        for shelf in self.shelves.values():
+            values += [(LEADER, key, data) for key, data in shelf.take_changes()]
+        return [*values, (LEADER, SEAL, entries.encode(ruling))]
+
+    def commit(self) -> None:
         self._recorded = list(self.books)
-        self._bookmarks.save(_BOOKMARK, _Bookmark(self.cuts, self._recorded))
+        self._bookmarks.save(_BOOKMARK, _Bookmark(self.adopted, self.extent, self._recorded))
         self._mirror.commit()
         self.state.commit()
-        self._mirror.release(self.cuts)
+        self._mirror.release(self.extent.cuts | {LEADER: self.adopted})
 
     def rollback(self) -> None:
         self.state.rollback()
@@ -208,59 +202,52 @@ class Merged:
         return self.shelves[task]
 
     def _open(self, name: str) -> None:
-        """A task that this config lacks is merged all the same, since it may be given it later."""
+        """A task that this config lacks is kept all the same, since it may be given it later."""
+        shelf = self._shelf(name)
         if name not in self.books:
-            shelf, recorded = self.state.shelf(name), self.settings(name)
+            recorded = self.settings(name)
             self.books[name] = Book(shelf, Catalog(shelf), recorded.pane, recorded.negative)
+            self.books[name].panes.may_compact = self._has_room
         if name not in self.assessors and (task := self.config.tasks.get(name)):
-            shared, url = self._shelf(name), self.config.http.url
-            recorded, progress = settings.settings_of(task, shared), self._progress(name)
-            assessor = Assessor(shared, task, url, recorded, self.books[name], progress)
+            recorded, url = settings.settings_of(task, shelf), self.config.http.url
+            assessor = Assessor(shelf, task, url, recorded, self.books[name], self._progress(name))
             self.assessors[name], self.portraitists[name] = assessor, Portraitist(assessor)
 
+    def _has_room(self) -> bool:
+        return sum(shelf.written for shelf in self.shelves.values()) < _RULING_BYTES
+
     def _progress(self, task: str) -> Progress:
-        parts = self.state.shelf(task).scan(_PROGRESS)
-        return total(msgspec.msgpack.decode(part.data, type=Progress) for part in parts)
+        return self._shelf(task).load(progress.KIND, Progress) or Progress()
 
-    def _advance(self, task: str, changed: dict[Key, list[int]], cuts: Mapping[int, int]) -> None:
-        book, mirror, numberings = self.books[task], self._mirror, {}
+    def _copy(self, task: str, keys: list[Key]) -> None:
+        shelf, value = self._shelf(task), partial(self._mirror.get, LEADER)
+        if task in self.books:
+            copier = Copier(shelf, self.books[task], self.settings(task).negative)
+            copier.copy_in(keys, value, self._pause)
+            return
+        for key in keys:
+            shelf.copy_in([(key, value(key))])
+            self._pause()
+
+    def _count_progress(self, cuts: dict[int, int]) -> None:
+        mirror, before = self._mirror, self.extent.cuts
+        changed = (
+            mirror.changed(writer, before.get(writer, -1), cut) for writer, cut in cuts.items()
+        )
+        for task in {key.task for keys in changed for key in keys} - {SEAL.task}:
+            self.shelves[task].save(progress.KIND, counted := progress_of(task, mirror, cuts))
+            if task in self.assessors:
+                self.assessors[task].progress = counted
+
+    def _renumbered(
+        self, task: str, changes: list[tuple[int, Change]]
+    ) -> Iterator[tuple[Change, Renumbering]]:
         known: dict[bytes | None, Renumbering] = {}
-        for writer in sorted({writer for writers in changed.values() for writer in writers}):
-            data = mirror.get(writer, Key(task, NAMES), cuts[writer])
-            if data not in known:
-                names = msgspec.msgpack.decode(data, type=Names) if data else Names()
-                known[data] = Renumbering(names, book.catalog)
-            numberings[writer] = known[data]
-        book.grow()
-        revision = Revision(book)
-        for key, writers in sorted(changed.items()):
-            if key.kind == PANE:
-                parts = (
-                    (
-                        mirror.get(writer, key, self.cuts.get(writer, -1)),
-                        mirror.get(writer, key, cuts[writer]) or b"",
-                        numberings[writer],
-                    )
-                    for writer in writers
-                )
-                revision.revise(key.major, parts)
-                self._pause()
-            elif key.kind != NAMES:
-                for writer in writers:
-                    self._take_progress(writer, key, cuts[writer], numberings[writer])
-        revision.finish()
-        if task in self.assessors:
-            self.assessors[task].progress = self._progress(task)
-
-    def _take_progress(self, writer: int, key: Key, cut: int, numbering: Renumbering) -> None:
-        data = self._mirror.get(writer, key, cut) or b""
-        if key.kind == TALLY:
-            tally = msgspec.msgpack.decode(data, type=Tally)
-            series = numbering.series[np.array(list(tally.newest), np.int64)]
-            newest = np.array(list(tally.newest.values()), np.int64)
-            self.books[key.task].activity.saw_times(series, newest)
-            progress = tally.progress
-        else:
-            progress = msgspec.msgpack.decode(data, type=Checkpoint).progress
-        place = xxhash.xxh3_64_intdigest(msgspec.json.encode(key)) >> 1
-        self.state.shelf(key.task).put(_PROGRESS, writer, place, msgspec.msgpack.encode(progress))
+        for writer, change in changes:
+            if change.task == task:
+                # Names only grow, so the latest will do.
+                data = self._mirror.get(writer, Key(task, NAMES))
+                if data not in known:
+                    names = msgspec.msgpack.decode(data, type=Names) if data else Names()
+                    known[data] = Renumbering(names, self.books[task].catalog)
+                yield change, known[data]

@@ -8,13 +8,12 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 
-import msgspec
 import numpy as np
 import structlog
 
 from monitor import times
 from monitor.config.root import Config
-from monitor.engine import alert_log, assessor, progress, settings, trend
+from monitor.engine import assessor, progress, settings
 from monitor.engine.assessor import Memory
 from monitor.engine.progress import Progress
 from monitor.engine.settings import Settings
@@ -22,29 +21,26 @@ from monitor.errors import CalmonError, InputError
 from monitor.events import SourceKey
 from monitor.fleet import entries, ledger
 from monitor.fleet.dealing import Packed
-from monitor.fleet.entries import LEADER, NAMES, PANE, SEAL, TALLY, Key, Names, Partial, Ruling
+from monitor.fleet.entries import LEADER, NAMES, SEAL, TALLY, Key, Names, Ruling, Value
 from monitor.fleet.forwarder import ticket_of, waves
 from monitor.fleet.ledger import Batch, Checkpoint
-from monitor.fleet.merged import SERIES
 from monitor.fleet.mirror import Mirror
 from monitor.fleet.tail import Tail
-from monitor.fleet.topics import Topics
-from monitor.fleet.writers import LedgerWriter, LostError, Publisher, Value
+from monitor.fleet.topics import VALUES, Topics
+from monitor.fleet.writers import LedgerWriter, LostError, Publisher
 from monitor.join.catalog import Catalog
 from monitor.join.rows import buckets_for
 from monitor.join.run import Run
 from monitor.state.database import reading
-from monitor.state.directory import State, run_files
+from monitor.state.directory import RUNS, State, run_files
 from monitor.state.entries import FLEET, Shelf, task_names
-from monitor.sums import activity
-from monitor.sums.book import Book, Pause
+from monitor.sums.book import Pause
 
 log = structlog.get_logger()
 
 _SLICE_ROWS = 1 << 18
 _TRANSACTION_SECONDS = 900
 """The most that brokers allow by default."""
-_LEADERS_KINDS = (settings.KIND, *assessor.KINDS, activity.KIND, alert_log.KIND, *trend.KINDS)
 
 
 def move_in(config: Config, state: State, topics: Topics, mirror: Mirror, pause: Pause) -> None:
@@ -60,7 +56,7 @@ def move_in(config: Config, state: State, topics: Topics, mirror: Mirror, pause:
     woken = threading.Event()
     with ExitStack() as stack:
         tail = stack.enter_context(closing(Tail(topics.kafka, topics.names.sums, woken)))
-        sums = tail.follow(0, 0)
+        sums = tail.follow(VALUES, 0)
 
         def wait(done: Callable[[], bool]) -> None:
             while not done():
@@ -144,27 +140,22 @@ def published(
     for number in range(partitions):
         seal = entries.Seal(ends.get(number, 0), frontiers=frontiers)
         yield number, SEAL, entries.encode(seal)
-    # These seals have no offsets yet. Finding none, the first leader takes the latest.
-    ruling.cuts = dict.fromkeys(range(partitions), -1)
     yield LEADER, SEAL, entries.encode(ruling)
 
 
 def _task_values(shelf: Shelf, partitions: int) -> Iterator[Value]:
-    task, catalog, recorded = shelf.task, Catalog(shelf), _settings(shelf)
-    for kind in _LEADERS_KINDS:
-        for entry in shelf.scan(kind):
-            yield LEADER, Key(task, kind, entry.major, entry.minor), entry.data
-    yield LEADER, Key(task, SERIES), msgspec.json.encode(catalog.series)
+    task, catalog = shelf.task, Catalog(shelf)
+    for kind in shelf.kinds():
+        if kind != RUNS and not kind.startswith("position "):
+            for entry in shelf.scan(kind):
+                yield LEADER, Key(task, kind, entry.major, entry.minor), entry.data
     for number in range(partitions):
         yield number, Key(task, NAMES), entries.encode(Names(catalog.series, catalog.pairs))
     counted = shelf.load(progress.KIND, Progress) or Progress()
-    yield 0, Key(task, TALLY), entries.encode(entries.Tally(counted))
+    yield 0, Key(task, TALLY), entries.encode(counted)
     for one in _checkpoints(shelf, counted):
         ticket = ticket_of(one.source, int(one.partition), partitions)
         yield ticket, entries.input_key(one.source, one.partition), entries.encode(one)
-    book = Book(shelf, catalog, recorded.pane, recorded.negative)
-    for start, partial in _panes(book, list(counted.sources.get("labels", {}))):
-        yield 0, Key(task, PANE, start), partial.encoded()
 
 
 def _checkpoints(shelf: Shelf, counted: Progress) -> Iterator[Checkpoint]:
@@ -178,20 +169,3 @@ def _checkpoints(shelf: Shelf, counted: Progress) -> Iterator[Checkpoint]:
                     if (newest := known.newest_by_partition.get(partition)) is not None:
                         one.progress.source(source).newest_by_partition[partition] = newest
                     yield one
-
-
-def _panes(book: Book, label_sources: list[str]) -> Iterator[tuple[int, Partial]]:
-    starts, *columns = book.counts.columns()
-    counts = dict(zip(starts.tolist(), np.column_stack(columns), strict=True))
-    spans = dict(zip(*(bound.tolist() for bound in book.panes.bounds()), strict=True))
-    labels = {
-        source: dict(book.label_counts(source).columns().T.tolist()) for source in label_sources
-    }
-    for start in sorted(counts.keys() | spans.keys()):
-        partial = Partial()
-        partial.counts = counts.get(start, partial.counts)
-        partial.labels = {source: own[start] for source, own in labels.items() if start in own}
-        if start in spans:
-            partial.sums = book.panes.load(start)
-            partial.end = spans[start] if spans[start] > start + book.pane else None
-        yield start, partial

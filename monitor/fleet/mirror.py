@@ -1,4 +1,4 @@
-"""A copy of the sums topic on disk, which can be read as of any seal that is still needed."""
+"""The sums topic's values on disk, which can be read as of any seal that is still needed."""
 
 import shutil
 from collections.abc import Iterator, Mapping
@@ -7,17 +7,17 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from monitor.errors import CalmonError
-from monitor.fleet.entries import CLAIM, LEADER, PANE, SEAL, Address, Key, Piece, Ruling, Seal
+from monitor.fleet import entries
+from monitor.fleet.entries import CLAIM, LEADER, SEAL, Key, Piece, Ruling, Seal
 from monitor.fleet.tail import Record, Stretch
 from monitor.state.database import DamageError
 from monitor.state.directory import State
-from monitor.state.entries import Shelf
+from monitor.state.entries import Entry, Shelf
 
 Shape = TypeVar("Shape")
-_LATEST = 1 << 62
 _JOURNAL, _BOOKMARK = "journal", "bookmark"
-_addresses, _pieces = msgspec.json.Decoder(Address), msgspec.msgpack.Decoder(Piece)
+_PRESENT = b"+"
+"""Begins each version that is not a deletion."""
 _pages = msgspec.msgpack.Decoder(list[tuple[Key, int]])
 
 
@@ -53,13 +53,13 @@ class Mirror:
         self._unfinished: dict[tuple[int, Key], _Unfinished] = {}
         self._unlisted: dict[int, list[tuple[Key, int]]] = {}
 
-    def continues(self, topic_id: str, cuts: Mapping[int, int]) -> bool:
-        """Whether it can bring sums that were merged as of these seals up to date."""
+    def continues(self, topic_id: str, adopted: int) -> bool:
+        """Whether it can bring a copy of the leader's state, as of this ruling, up to date."""
         mark = self._mark
         return (
             mark.topic_id == topic_id
-            and all(cuts.get(writer, -1) >= cut for writer, cut in mark.released.items())
-            and all(self.has_seal(writer, cut) for writer, cut in cuts.items())
+            and adopted >= mark.released.get(LEADER, -1)
+            and (adopted < 0 or any(self._versions(LEADER, SEAL, adopted, adopted)))
         )
 
     def start_over(self, topic_id: str) -> None:
@@ -70,30 +70,19 @@ class Mirror:
 
     def take(self, stretch: Stretch) -> None:
         for record in stretch.records:
-            try:
+            with entries.from_calmon(record.offset):
                 self._take(record)
-            except msgspec.DecodeError:
-                raise CalmonError(
-                    f"offset {record.offset} of the sums topic was not written by this release of "
-                    "calmon. Upgrade this replica, and let nothing else write to the fleet's topics"
-                ) from None
         self.position = stretch.end
 
     def sealed(self, writer: int) -> int:
         """The offset of the writer's latest seal, or -1."""
         return self._mark.seals.get(writer, -1)
 
-    def has_seal(self, writer: int, offset: int) -> bool:
-        """One that compaction took before it was read is missing, and so may its values be."""
-        return any(self._shelf(writer).scan(_kind(SEAL), 0, 0, (-offset, -offset)))
-
     def get(self, writer: int, key: Key, cut: int | None = None) -> bytes | None:
         """The value as of a seal, by default the latest."""
         cut = self.sealed(writer) if cut is None else cut
-        if cut < 0:
-            return None
-        versions = self._shelf(writer).scan(_kind(key), key.major, key.major, (-cut, _LATEST))
-        return next((version.data or None for version in versions), None)
+        newest = next(self._versions(writer, key, 0, cut), None)
+        return newest.data[len(_PRESENT) :] if newest and newest.data else None
 
     def load(
         self, writer: int, key: Key, shape: type[Shape], cut: int | None = None
@@ -107,9 +96,14 @@ class Mirror:
     def ruling(self) -> Ruling | None:
         return self.load(LEADER, SEAL, Ruling)
 
-    def family(self, writer: int, key: Key) -> Iterator[int]:
-        """The major numbers that keys like this one have."""
-        yield from sorted({major for major, _, _ in self._shelf(writer).sizes(_kind(key))})
+    def keys(self, writer: int, task: str) -> Iterator[Key]:
+        """All that it has any version of."""
+        shelf = self._shelf(writer)
+        for listed in shelf.kinds():
+            if listed.startswith(f"{task} "):
+                kind, minor = listed.removeprefix(f"{task} ").rsplit(" ", 1)
+                for major in sorted({major for major, _, _ in shelf.sizes(listed)}):
+                    yield Key(task, kind, major, int(minor))
 
     def changed(self, writer: int, after: int, until: int) -> dict[Key, int]:
         """The keys that were written between two seals, each with its last offset there."""
@@ -125,17 +119,15 @@ class Mirror:
         self.state.commit()
 
     def release(self, cuts: Mapping[int, int]) -> None:
-        """Nothing will be read as of an earlier seal, and no final pane at all."""
+        """Nothing will be read as of an earlier seal, nor what the leader wrote before its own."""
         for writer, cut in cuts.items():
             if self._mark.released.get(writer) == cut:
                 continue
             shelf = self._shelf(writer)
             for key, offset in self.changed(writer, -1, cut).items():
-                deleted = writer == LEADER and self.get(writer, key, cut) is None
-                shelf.delete(_kind(key), key.major, key.major, -offset + (not deleted))
+                kept = writer != LEADER or key == SEAL
+                shelf.delete(_kind(key), key.major, key.major, -offset + kept)
             shelf.delete(_JOURNAL, last=cut)
-            for task, start in self.seal(writer, cut).final.items() if writer != LEADER else ():
-                shelf.delete(_kind(Key(task, PANE)), last=start)
             self._mark.released[writer] = cut
 
     def close(self) -> None:
@@ -144,15 +136,18 @@ class Mirror:
     def _shelf(self, writer: int) -> Shelf:
         return self.state.shelf(str(writer))
 
+    def _versions(self, writer: int, key: Key, first: int, last: int) -> Iterator[Entry]:
+        return self._shelf(writer).scan(_kind(key), key.major, key.major, (-last, -first))
+
     def _take(self, record: Record) -> None:
-        writer, key, number = _addresses.decode(record.key or b"")
+        writer, key, number = entries.read_address(record.key or b"")
         # After a restart, the stretch from an unfinished entry on is read again.
         if key == CLAIM or record.offset <= self.sealed(writer):
             return
         entry = self._unfinished.pop((writer, key), None)
         if number == 0:
             entry = _Unfinished(record.offset, [])
-        piece = _pieces.decode(record.value or b"")
+        piece = entries.read_piece(record.value or b"")
         # Compaction leaves the last pieces of a longer version behind.
         if not entry or number != len(entry.pieces):
             return
@@ -162,7 +157,8 @@ class Mirror:
         if len(entry.pieces) < piece.count:
             self._unfinished[writer, key] = entry
             return
-        value = b"".join(each.data for each in entry.pieces)
+        parts = [each.data for each in entry.pieces if each.data is not None]
+        value = b"".join([_PRESENT, *parts] if parts else [])
         self._shelf(writer).put(_kind(key), key.major, -record.offset, value)
         self._unlisted.setdefault(writer, []).append((key, record.offset))
         if key == SEAL:

@@ -25,6 +25,7 @@ KEPT_SECONDS = 600
 """Files outlive their assignment this long, in case the partition comes back."""
 _REPLAY_COMMIT_SECONDS = 10
 _TIDY_SECONDS = 0.1
+_MOST_UNPUBLISHED_BYTES = 16 << 20
 
 
 class _Tenure:
@@ -93,7 +94,8 @@ class _Tenure:
 
     def _due(self, share: Share, rounds_waited: float) -> bool:
         """Unasked, it still publishes now and then: to store its work, and to tell of faults."""
-        return (share.round != share.seal.round and rounds_waited > 0.25) or rounds_waited > 2
+        asked = share.round != share.seal.round and rounds_waited > 0.25
+        return asked or rounds_waited > 2 or share.unpublished_bytes > _MOST_UNPUBLISHED_BYTES
 
     def _published(self, share: Share) -> None:
         share.commit()

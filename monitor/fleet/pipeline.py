@@ -1,4 +1,4 @@
-"""A replica's loop: forward inputs, join its partitions, merge the sums, and lead or follow."""
+"""A replica's loop: forward inputs, join its partitions, and lead or follow."""
 
 import secrets
 import socket
@@ -6,6 +6,7 @@ import threading
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import NamedTuple
 
 import structlog
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
@@ -22,12 +23,13 @@ from monitor.fleet import migration
 from monitor.fleet.background import Trouble, awaited
 from monitor.fleet.entries import LEADER, SEAL
 from monitor.fleet.forwarder import Forwarder
+from monitor.fleet.inbox import Inbox
 from monitor.fleet.membership import Membership
 from monitor.fleet.merged import Merged
 from monitor.fleet.mirror import Mirror
 from monitor.fleet.owners import Owners
 from monitor.fleet.tail import Tail
-from monitor.fleet.topics import Topics, prepare_topics
+from monitor.fleet.topics import CHANGES, VALUES, Topics, prepare_topics
 from monitor.fleet.verdicts import Local, Verdicts
 from monitor.fleet.writers import LostError, Publisher
 from monitor.sources.kafka.options import client_options
@@ -37,6 +39,11 @@ from monitor.sums.book import Pause
 log = structlog.get_logger()
 
 _LONGEST_WAIT_SECONDS = 0.5
+
+
+class _Proposal(NamedTuple):
+    ruling: bytes | None
+    outcome: Outcome | None
 
 
 class FleetPipeline:
@@ -53,8 +60,11 @@ class FleetPipeline:
             migration.move_in(config, state, topics, mirror, pause)
             self._merged = merged = Merged(config, state, topics, mirror, pause)
             merged.check_ledger()
-            tail = stack.enter_context(closing(Tail(topics.kafka, topics.names.sums, woken)))
-            self._sums = tail.follow(0, mirror.position)
+            tail, self._changes = (
+                stack.enter_context(closing(Tail(topics.kafka, topics.names.sums, woken)))
+                for _ in (VALUES, CHANGES)
+            )
+            self._sums = tail.follow(VALUES, mirror.position)
             # Moving a ledger partition means a rebuild, so those stick. Tickets cost nothing to
             # move, and dealing them in turn spreads each input topic evenly.
             name = _replica_name(folder)
@@ -72,8 +82,8 @@ class FleetPipeline:
             self._resources = stack.pop_all()
         self._verdicts = Verdicts(topics, mirror, merged, self._local, pause)
         self._leader: Publisher | None = None
-        self._unpublished: Outcome | None = None
-        self._ruling: bytes | None = None
+        self._inbox: Inbox | None = None
+        self._unpublished: _Proposal | None = None
         self._assigned: frozenset[int] = frozenset()
         self._started = self._led_last = False
         self._slow_clock: SlowClock | None = None
@@ -130,7 +140,7 @@ class FleetPipeline:
 
     def _follow(self) -> Outcome | None:
         merged = self._merged
-        news = self._mirror.sealed(LEADER) > merged.cuts.get(LEADER, -1)
+        news = self._mirror.sealed(LEADER) > merged.adopted
         if self._unpublished or (self._started and not news):
             return None
         self._tentative |= merged.unpublished
@@ -160,32 +170,49 @@ class FleetPipeline:
             self._retry_at = time.monotonic() + group.doubt_seconds
             return None
         if self._unpublished:
-            return self._published()
-        every, waited = self._config.evaluate_every, abs(now - self._evaluated_at)
-        unrecorded = self._config.tasks.keys() - self._merged.books.keys()
-        if unrecorded or waited > 2 * every or (waited > every / 4 and self._verdicts.news()):
+            return self._published(self._unpublished)
+        if not self._inbox:
+            self._tentative |= self._merged.unpublished
             self._discard_tentative()
-            self._unpublished, values = self._verdicts.lead(now, self._led_since)
-            self._leader.publish(values)
+            extent = self._merged.extent
+            self._inbox = Inbox(self._changes.follow(CHANGES, extent.resume), extent)
+        self._inbox.fill()
+        if not self._due(now, self._inbox):
+            return None
+        if self._tentative:
+            self._inbox = None
+            return None
+        outcome, values = self._verdicts.lead(now, self._led_since, self._inbox)
+        if values:
+            self._leader.publish_for(values)
+            self._unpublished = _Proposal(values[-1][2], outcome)
             self._evaluated_at, self._tentative = now, True
-            self._ruling = values[-1][1]
         return None
 
-    def _published(self) -> Outcome | None:
-        outcome, self._unpublished = self._unpublished, None
-        if self._mirror.get(LEADER, SEAL) != self._ruling:
+    def _due(self, now: int, inbox: Inbox) -> bool:
+        every, waited = self._config.evaluate_every, abs(now - self._evaluated_at)
+        if self._merged.extent.owed:
+            return bool(self._verdicts.news(inbox))
+        if self._config.tasks.keys() - self._merged.books.keys() or waited > 2 * every:
+            return True
+        return waited > every / 4 and bool(self._verdicts.news(inbox))
+
+    def _published(self, proposal: _Proposal) -> Outcome | None:
+        self._unpublished = None
+        if self._mirror.get(LEADER, SEAL) != proposal.ruling:
             # Another leader has ruled since, and this ruling is adopted along with that one.
             self._resign()
             return None
-        self._merged.cuts[LEADER] = self._mirror.sealed(LEADER)
+        self._merged.adopted = self._mirror.sealed(LEADER)
         self._tentative, self._led_last = False, True
         self._commit()
-        return outcome
+        return proposal.outcome
 
     def _resign(self) -> None:
         if self._leader:
             self._leader.close()
-        self._leader = self._unpublished = None
+            self._changes.drop(CHANGES)
+        self._leader = self._inbox = self._unpublished = None
 
     def _carry_on_alone(self) -> Outcome | None:
         """Without this, an outage of Kafka would leave the last statuses up for ever."""
@@ -203,7 +230,7 @@ class FleetPipeline:
         if self._tentative:
             self._merged.rollback()
             self._merged.adopt()
-            self._tentative = False
+            self._tentative, self._inbox = False, None
 
     def _commit(self) -> None:
         began = time.monotonic()

@@ -1,12 +1,11 @@
-"""One ledger partition's join, and the sums that its owner publishes.
+"""One ledger partition's join, and the changes to the sums that its owner publishes.
 
-The published entries are the truth, and count the ledger up to their seal. Before that offset the
-ledger only refills the join store. After it, each change is added to the published value. So a
-rebuild needs no event that has expired, and touches no pane that is final.
+What is published counts the ledger up to its seal. Before that offset the ledger only refills the
+join store. So a rebuild needs no event that has expired, and touches no pane that is final.
 """
 
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
 
 import msgspec
@@ -82,6 +81,10 @@ class Share:
     def stored(self) -> int:
         return sum(joiner.store.stored for joiner in self._joiners.values())
 
+    @property
+    def unpublished_bytes(self) -> int:
+        return sum(joiner.draft.size for joiner in self._joiners.values())
+
     def take(self, record: Record) -> None:
         message, replaying = (
             ledger.decode(record.value, record.offset, self._number),
@@ -113,18 +116,19 @@ class Share:
             for task in self._barriers[0]
             if all(task in each for each in self._barriers)
         }
+        values, pieces = self._news()
         self.seal = Seal(
             offset=self.offset,
             start=self._start(tasks, final),
             frontiers=dict(frontiers),
             round=self.round,
             barriers=barriers,
-            final=final,
+            changes=self.seal.changes + len(pieces),
             behind=self._behind,
             faults=self._faults,
             paused=paused,
         )
-        return [*self._changes(), (SEAL, entries.encode(self.seal))]
+        return [*pieces, *values, (SEAL, entries.encode(self.seal))]
 
     def commit(self) -> None:
         """Call it while replaying, or once a publication is settled."""
@@ -227,9 +231,13 @@ class Share:
             start = max(start, milestones.pop(0).start, key=lambda each: each.offset)
         return start
 
-    def _changes(self) -> Iterator[tuple[Key, bytes]]:
+    def _news(self) -> tuple[list[tuple[Key, bytes]], list[tuple[Key, bytes]]]:
+        """The values that have changed, and the pieces of the changes to the sums."""
+        checkpoints, self._checkpoints, changes = self._checkpoints, {}, []
+        values = [(key, entries.encode(one)) for key, one in checkpoints.items()]
         for joiner in self._joiners.values():
-            yield from joiner.changes()
-        checkpoints, self._checkpoints = self._checkpoints, {}
-        for key, checkpoint in checkpoints.items():
-            yield key, entries.encode(checkpoint)
+            own_values, own_changes = joiner.publication()
+            values += own_values
+            changes += own_changes
+        pieces = enumerate(entries.pieces(entries.encode(changes)), self.seal.changes)
+        return values, [(entries.change_key(number), one) for number, one in pieces if changes]

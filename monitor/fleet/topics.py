@@ -19,6 +19,8 @@ log = structlog.get_logger()
 
 RECORD_BYTES = 900_000
 """The most that a record holds, so that brokers' default limit will do."""
+VALUES, CHANGES = _SUMS_PARTITIONS = range(2)
+"""The partitions of the sums topic."""
 _MESSAGE_BYTES = 1_000_000
 _COPIES = 3
 _SAFE = {"unclean.leader.election.enable": "false"}
@@ -50,7 +52,7 @@ def prepare_topics(kafka: Kafka, names: ScaleOut) -> Topics | None:
 
     Raises `InputError` for what a person must put right, and anything else for an outage.
     """
-    wanted = {names.ledger: (names.partitions, _LEDGER), names.sums: (1, _SUMS)}
+    wanted = {names.ledger: (names.partitions, _LEDGER), names.sums: (len(_SUMS_PARTITIONS), _SUMS)}
     with closing(Surveyor(client_options(kafka), readable_only=True)) as surveyor:
         found = surveyor.survey(wanted).topics
     faults = {name: topic.fault for name, topic in found.items() if topic.fault}
@@ -65,26 +67,31 @@ def prepare_topics(kafka: Kafka, names: ScaleOut) -> Topics | None:
         for name, (_, settings) in wanted.items():
             _check(admin, name, settings, brokers)
     ledger, sums = found[names.ledger], found[names.sums]
-    if sums.partitions != 1:
-        raise InputError(f"the topic {names.sums} has {sums.partitions} partitions, and needs 1")
+    if sums.partitions < len(_SUMS_PARTITIONS):
+        raise InputError(
+            f"the topic {names.sums} has one partition, and needs two. Run:\n"
+            f"kafka-topics.sh --bootstrap-server BROKER --alter --topic {names.sums} --partitions 2"
+        )
     if "partitions" in names.model_fields_set and names.partitions != ledger.partitions:
         raise InputError(
             f"scale_out.partitions is {names.partitions}, but the topic {names.ledger} has "
             f"{ledger.partitions}, which cannot change. Set `partitions: {ledger.partitions}`"
         )
     trimmed = any(extent.start for extent in ledger.extents.values())
-    if trimmed and not sums.extents[0].end:
+    if trimmed and not sums.extents[VALUES].end:
         raise InputError(
             f"the topic {names.sums} is empty, and {names.ledger} no longer holds the events to "
             "fill it. Start afresh under a new `scale_out.group`"
         )
-    if sums.extents[0].start:
+    if sums.extents[VALUES].start:
         raise InputError(
             f"the first records of the topic {names.sums} were deleted, so the fleet's sums are "
             "no longer whole. Start afresh under a new `scale_out.group`"
         )
     ledger_id = f"{ledger.id} with {ledger.partitions} partitions"
-    return Topics(kafka, names, ledger.partitions, ledger_id, str(sums.id), sums.extents[0].end)
+    return Topics(
+        kafka, names, ledger.partitions, ledger_id, str(sums.id), sums.extents[VALUES].end
+    )
 
 
 def _admin(kafka: Kafka) -> Any:

@@ -19,13 +19,13 @@ from monitor.engine.portrait import begin_snapshot
 from monitor.engine.snapshot import Snapshot
 from monitor.events import SourceKey
 from monitor.fleet import entries
-from monitor.fleet.entries import LEADER, SEAL, Judgement, Key, Ruling, Seal
-from monitor.fleet.merged import SERIES, Merged
+from monitor.fleet.entries import Extent, Judgement, Ruling, Seal, Value
+from monitor.fleet.inbox import Inbox
+from monitor.fleet.merged import Merged
 from monitor.fleet.mirror import Mirror
 from monitor.fleet.topics import Topics
 from monitor.sources.reader import SourceHealth
 from monitor.state.directory import Disk
-from monitor.sums import activity
 from monitor.sums.book import Pause
 
 _JUDGEMENT = "judgement"
@@ -60,29 +60,33 @@ class Verdicts:
         """Those that were pushed while the fleet was out of reach."""
         self._alone_at = 0
 
-    def news(self) -> dict[int, int] | None:
-        """The partitions' latest seals, if each has a new one and is caught up.
+    def news(self, inbox: Inbox) -> Extent | None:
+        """How far the sums can be brought with the changes that have arrived, if any further."""
+        extent = self._merged.extent
+        wanted = extent if extent.owed else self._latest(extent)
+        return wanted if wanted and inbox.serves(wanted) else None
 
-        Until then the sums stay as they were, so that they never mix a fresh part with an old.
+    def lead(self, now: int, since: int, inbox: Inbox) -> tuple[Outcome | None, list[Value]]:
+        """Evaluate, as the leader since that time. The outcome holds once the values do.
+
+        While changes are still owed there is no outcome, and values only for an instalment.
         """
-        numbers, cuts = range(self._topics.partitions), self._merged.cuts
-        latest = {number: self._mirror.sealed(number) for number in numbers}
-        if any(offset <= cuts.get(number, -1) for number, offset in latest.items()):
-            return None
-        return None if any(self._mirror.seal(number).behind for number in numbers) else latest
-
-    def lead(self, now: int, since: int) -> tuple[Outcome, list[tuple[Key, bytes | None]]]:
-        """Evaluate, as the leader since that time. The outcome holds once the entries do."""
         began, merged, mirror = time.perf_counter(), self._merged, self._mirror
         numbers, last = range(self._topics.partitions), mirror.ruling()
         merged.record_tasks()
-        if not (cuts := self.news()) and last and not self._shows(last):
-            cuts = {number: mirror.sealed(number) for number in last.cuts}
-        merged.advance(cuts or {})
-        cuts = {number: cut for number, cut in merged.cuts.items() if number != LEADER}
+        if wanted := self.news(inbox):
+            merged.gather(wanted, inbox)
+        if not merged.merge():
+            return None, []
+        origin, cuts = last.origin if last else "", merged.extent.cuts
+        ruling = Ruling(
+            self._topics.ledger_id, list(merged.books), now, merged.extent, origin=origin
+        )
+        if merged.extent.owed:
+            return None, merged.publication(ruling)
         judged = [mirror.seal(number, cuts.get(number, -1)) for number in numbers]
         latest = [mirror.seal(number) for number in numbers]
-        faults = self._faults(latest, now, since)
+        faults = self._faults(latest, judged, now, since)
         paused = next((seal.paused for seal in latest if seal.paused), None)
         reached = {
             task: min(seal.barriers[task] for seal in judged)
@@ -91,26 +95,17 @@ class Verdicts:
         }
         local = self._local()
         assessments, changed = self._assess(now, reached, faults, paused, local)
-        values: list[tuple[Key, bytes | None]] = []
-        for task, book in merged.books.items():
-            shelf = merged.shelves[task]
+        for task, shelf in merged.shelves.items():
             if task not in assessments and shelf.read(JUDGE):
                 changed += end_alerts(shelf, now)
-            shelf.save(SERIES, book.catalog.series)
-            book.activity.save()
-            shelf.write(activity.KIND, shelf.read(activity.KIND) or b"")
-            values += shelf.changes.items()
-            shelf.changes = {}
-        origin = last.origin if last else ""
-        ruling = Ruling(
-            self._topics.ledger_id, list(merged.books), now, cuts, list(assessments), paused, origin
-        )
+        ruling.judged, ruling.paused = list(assessments), paused
+        values = merged.publication(ruling)
         snapshot = self._snapshot(assessments, now, began, paused, local)
         if changed:
             self._ended = None
         ended = self._recently_ended(now) + self._withdrawn(snapshot, now)
         outcome = Outcome(snapshot, changed, snapshot.firing, ended, self._lease())
-        return outcome, [*values, (SEAL, entries.encode(ruling))]
+        return outcome, values
 
     def catch_up(self) -> bool:
         """As the leader, do a slice of what the evaluations had no time for. False if none is left.
@@ -118,15 +113,16 @@ class Verdicts:
         The next ruling publishes it.
         """
         deadline = time.monotonic() + _SLICE_SECONDS
-        while any(assessor.catch_up() for assessor in self._merged.assessors.values()):
+        assessors = () if self._merged.extent.owed else self._merged.assessors.values()
+        while any(assessor.catch_up() for assessor in assessors):
             if time.monotonic() >= deadline:
                 return True
         return False
 
     def follow(self) -> Outcome | None:
-        """The leader's last evaluation, if these are the sums that it judged."""
+        """The evaluation in the leader's last ruling, which must have been adopted."""
         began, ruling, self._ended = time.perf_counter(), self._mirror.ruling(), None
-        if not (ruling and ruling.judged and self._shows(ruling)):
+        if not (ruling and ruling.judged):
             return None
         local, assessments = self._local(), {}
         for task, assessor in self._merged.assessors.items():
@@ -154,22 +150,39 @@ class Verdicts:
             self._unshared, self._alone_at = snapshot.firing, now
         return Outcome(snapshot, changed, self._unshared if pushing else [], [], self._lease())
 
-    def _shows(self, ruling: Ruling) -> bool:
-        return ruling.cuts.items() <= self._merged.cuts.items()
+    def _latest(self, extent: Extent) -> Extent | None:
+        """As of the partitions' latest seals, if each has a new one and is caught up.
 
-    def _faults(self, seals: Sequence[Seal], now: int, since: int) -> list[SourceHealth]:
-        """A partition that has fallen silent holds up every source."""
-        config = self._merged.config
-        faults = [fault for seal in seals for fault in seal.faults]
-        number, oldest = min(enumerate(seals), key=lambda item: item[1].round)
-        heard = oldest.round or since
-        if now - heard > max(4 * config.evaluate_every, _LEAST_SILENCE):
-            detail = (
-                f"partition {number} of {self._topics.names.ledger} is behind, or a replica has "
-                "stopped reporting to it; see the replicas' logs"
-            )
-            began = max(heard, since)
-            faults += [SourceHealth(key, None, "blocked", began, detail) for key in config.sources]
+        Until then the sums stay as they were, so that they never mix a fresh part with an old.
+        """
+        cuts = {number: self._mirror.sealed(number) for number in range(self._topics.partitions)}
+        if any(offset <= extent.cuts.get(number, -1) for number, offset in cuts.items()):
+            return None
+        seals, merged = {number: self._mirror.seal(number) for number in cuts}, extent.merged
+        if any(seal.behind for seal in seals.values()):
+            return None
+        counts = {number: seal.changes for number, seal in seals.items()}
+        owed = {number: count for number, count in counts.items() if count > merged.get(number, 0)}
+        return Extent(cuts, merged, owed, extent.resume)
+
+    def _faults(
+        self, latest: Sequence[Seal], judged: Sequence[Seal], now: int, since: int
+    ) -> list[SourceHealth]:
+        """A partition that has fallen silent holds up every source, and so does a stuck merge."""
+        config, names = self._merged.config, self._topics.names
+        faults = [fault for seal in latest for fault in seal.faults]
+        number, oldest = min(enumerate(latest), key=lambda item: item[1].round)
+        silent = (
+            f"partition {number} of {names.ledger} is behind, or a replica has stopped reporting "
+            "to it; see the replicas' logs"
+        )
+        stuck = f"the leader has not merged the latest changes in {names.sums}; see its log"
+        for round_, detail in ((oldest.round, silent), (min(one.round for one in judged), stuck)):
+            if now - (round_ or since) > max(4 * config.evaluate_every, _LEAST_SILENCE):
+                began, sources = max(round_, since), config.sources
+                return faults + [
+                    SourceHealth(key, None, "blocked", began, detail) for key in sources
+                ]
         return faults
 
     def _assess(

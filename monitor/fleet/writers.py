@@ -11,16 +11,14 @@ from kafka import KafkaProducer, errors
 
 from monitor.fleet import entries
 from monitor.fleet.background import RETRY_SECONDS, Trouble, in_background
-from monitor.fleet.entries import Key
-from monitor.fleet.topics import Topics
+from monitor.fleet.entries import Key, Value
+from monitor.fleet.topics import VALUES, Topics
 from monitor.sources.kafka.explain import explain
 from monitor.sources.kafka.internals import ProducerClient, abandon
 from monitor.sources.kafka.options import client_options
 
 Wave = list[tuple[int, bytes]]
 """Records, each with its partition, whose order does not matter."""
-Value = tuple[int, Key, bytes | None]
-"""A writer, a key, and None to delete it."""
 
 _PATIENCE_SECONDS = 60
 _UNANSWERED_BYTES = 2 << 20
@@ -38,7 +36,7 @@ def _options(topics: Topics, **more: Any) -> dict[str, Any]:
 
 
 def _stored(
-    producer: KafkaProducer, topic: str, records: Iterable[tuple[int, bytes | None, bytes]]
+    producer: KafkaProducer, topic: str, records: Iterable[tuple[int, bytes | None, bytes | None]]
 ) -> dict[int, int]:
     """Write (partition, key, value)s. Returns each partition's last offset, or raises."""
     lasts: dict[int, int] = {}
@@ -47,7 +45,7 @@ def _stored(
         sent, size = [], 0
         for number, key, value in remaining:
             sent.append(producer.send(topic, value, key, partition=number))
-            if (size := size + len(value)) >= _UNANSWERED_BYTES:
+            if (size := size + len(value or b"")) >= _UNANSWERED_BYTES:
                 break
         if not sent:
             return lasts
@@ -141,7 +139,7 @@ class Publisher:
         self.publish_for((self._writer, key, value) for key, value in values)
 
     def publish_for(self, values: Iterable[Value]) -> None:
-        """Writing for others is safe only before any of them has published."""
+        """Others' keys are safe to write before any of them has published, or once merged."""
         self._deadline = time.monotonic() + self._seconds
         self._sending = in_background(lambda: self._send(values), self._woken)
 
@@ -172,7 +170,7 @@ class Publisher:
                 raise LostError("closed")
             self._producer.init_transactions()
         self._producer.begin_transaction()
-        records = ((0, *piece) for value in values for piece in entries.pieces(*value))
-        offset = _stored(self._producer, self._topic, records)[0]
+        records = (record for value in values for record in entries.records(*value))
+        offset = _stored(self._producer, self._topic, records)[VALUES]
         self._producer.commit_transaction()
         return offset

@@ -46,7 +46,11 @@ class Catalog:
         self._ranks = np.zeros(1, np.int64)
         self._unsaved = _Additions()
         self._entries = 0
-        for entry in shelf.scan(_KIND):
+        self.reread()
+
+    def reread(self) -> None:
+        """Learn what has been put on the shelf since. Nothing may be unsaved."""
+        for entry in self._shelf.scan(_KIND, self._entries):
             additions = msgspec.json.decode(entry.data, type=_Additions)
             for series in additions.series:
                 self.series_number(series)

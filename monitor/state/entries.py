@@ -10,7 +10,7 @@ from monitor.state.database import DamageError, Database, fingerprint
 
 FLEET = "(fleet)"
 """A shelf that no task can be named after. A state that has it is a copy of a fleet's sums."""
-_LEAST, _MOST = -(1 << 63), (1 << 63) - 1
+LEAST, MOST = -(1 << 63), (1 << 63) - 1
 _RANGE = "task = ? AND kind = ? AND major BETWEEN ? AND ? AND minor BETWEEN ? AND ?"
 
 Document = TypeVar("Document")
@@ -55,9 +55,9 @@ class Shelf:
     def scan(
         self,
         kind: str,
-        first: int = _LEAST,
-        last: int = _MOST,
-        minors: tuple[int, int] = (_LEAST, _MOST),
+        first: int = LEAST,
+        last: int = MOST,
+        minors: tuple[int, int] = (LEAST, MOST),
     ) -> Iterator[Entry]:
         """Entries in order. Bounds are inclusive."""
         for major, minor, checksum, data in self._database.execute(
@@ -82,9 +82,14 @@ class Shelf:
         return [kind for (kind,) in self._database.execute(query, (self.task,))]
 
     def delete(
-        self, kind: str, first: int = _LEAST, last: int = _MOST, least_minor: int = _LEAST
+        self,
+        kind: str,
+        first: int = LEAST,
+        last: int = MOST,
+        least_minor: int = LEAST,
+        greatest_minor: int = MOST,
     ) -> None:
-        bounds = (first, last, least_minor, _MOST)
+        bounds = (first, last, least_minor, greatest_minor)
         if self._unseal(kind, *bounds):
             query = f"DELETE FROM entries WHERE {_RANGE}"
             self._database.execute(query, (self.task, kind, *bounds))

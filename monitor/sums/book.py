@@ -30,16 +30,19 @@ class Book:
         self.pane = pane
         self._folder = Folder(catalog, negative)
         self.panes = PaneStore(shelf, pane, self._folder)
-        self.activity = Activity(shelf)
-        self.counts = PaneCounts(shelf, "timeline", pane, COLUMNS)
         self.windows: dict[Hashable, Window] = {}
         self.roster = Roster(np.zeros(len(catalog.series), bool))
         """The series that the views have rows for. Of those already stored, none until `hold`."""
         self.before_moving: Callable[[], None] = lambda: None
         """Called before the windows' tables may be replaced."""
         self._shelf = shelf
-        self._label_counts: dict[str, PaneCounts] = {}
         self._unsettled = UnsettledTraffic()
+        self.read_counts()
+
+    def read_counts(self) -> None:
+        self.activity = Activity(self._shelf)
+        self.counts = PaneCounts(self._shelf, "timeline", self.pane, COLUMNS)
+        self._label_counts: dict[str, PaneCounts] = {}
 
     def record(self, routed: Routed) -> None:
         """Take in a batch of the join's changes."""
@@ -54,22 +57,30 @@ class Book:
     def add(self, start: int, records: Ints, sums: SparseSums = NO_SUMS) -> None:
         """Change one pane, and every view that holds it."""
         self.grow()
-        holders = [window for window in self.windows.values() if window.holds(start)]
         shrinks = self._folder.shrinks(records)
-        change = self._folder.fold(records, sums, traffic_only=not (holders or shrinks))
+        change = self._folder.fold(records, sums, traffic_only=not (shrinks or self.holders(start)))
+        chunk = (NO_RECORDS, change) if shrinks else (records, sums)
+        predicting = self.revise(start, change, lambda: self.panes.add(start, *chunk))
+        self.activity.saw_pane(predicting, start, start + self.pane)
+
+    def holders(self, start: int) -> list[Window]:
+        """The other views need only a pane's traffic."""
+        return [window for window in self.windows.values() if window.holds(start)]
+
+    def revise(self, start: int, change: SparseSums, store: Callable[[], None]) -> Ints:
+        """Show a change that `store` makes on disk. Returns the series that gain predictions."""
         series, traffic = change.traffic()
         unsettled, roster = start >= self._unsettled.since, self.roster
         if unsettled and not (roster.complete or roster.held[series].all()):
             self.hold(roster.held | np.isin(np.arange(len(roster.held)), series), lambda: None)
-        self.panes.add(start, *((NO_RECORDS, change) if shrinks else (records, sums)))
-        if holders:
+        store()
+        if holders := self.holders(start):
             change = self.roster.by_row(change)
         for window in holders:
             window.add(change, {start: change.ranges})
-        if traffic[:, 0].any():
-            self.activity.saw_pane(series[traffic[:, 0] > 0], start, start + self.pane)
         if unsettled:
             self._add_unsettled(start, series, traffic)
+        return series[traffic[:, 0] > 0]
 
     def grow(self) -> None:
         """Give a row to each series that is new."""

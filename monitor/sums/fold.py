@@ -85,6 +85,12 @@ class Folder:
         ranges = self._add(records, base, not traffic_only)
         return SparseSums(*self._drain(), ranges)
 
+    def compacted(self, records: Ints, sums: SparseSums) -> Chunk:
+        """The content of several chunks, as small as one can be."""
+        if self.shrinks(records):
+            return NO_RECORDS, self.fold(records, sums)
+        return records, self.fold(NO_RECORDS, sums) if len(sums.keys) else sums
+
     def total(
         self, panes: Iterable[Chunk], wanted: Mask | None = None
     ) -> tuple[SparseSums, list[Floats]]:

@@ -17,7 +17,7 @@ from monitor.stats.sums import WIDTH
 from monitor.sums.fold import NO_RECORDS, Chunk, Folder
 from monitor.sums.sparse import NO_SUMS, SparseSums
 
-_CHUNK, _SPAN = "sums", "span"
+CHUNK, SPAN = "sums", "span"
 _MOST_CHUNKS = 16
 _HELD_OVERHEAD = 256
 _LENGTHS = struct.Struct("<3q")
@@ -31,22 +31,27 @@ class PaneStore:
 
     def __init__(self, shelf: Shelf, pane: int, folder: Folder) -> None:
         self._shelf, self._pane, self._folder = shelf, pane, folder
+        self.hold_bytes = 0
+        """So much may wait in memory, and in no commit, to be written in fewer chunks."""
+        self.may_compact: Callable[[], bool] = lambda: True
+        self._held: dict[int, list[Chunk]] = {}
+        self._held_sizes: Counter[int] = Counter()
+        self._held_total = 0
+        self.reread()
+
+    def reread(self) -> None:
+        """List the panes that are on the shelf."""
         self._chunk_sizes: dict[int, list[int]] = {}
-        for start, _, size in shelf.sizes(_CHUNK):
+        for start, _, size in self._shelf.sizes(CHUNK):
             self._chunk_sizes.setdefault(start, []).append(size)
-        self._span_ends = {entry.major: entry.minor for entry in shelf.scan(_SPAN)}
+        self._span_ends = {entry.major: entry.minor for entry in self._shelf.scan(SPAN)}
         self._starts = np.array(list(self._chunk_sizes), np.int64)
-        self._ends = self._starts + pane
+        self._ends = self._starts + self._pane
         self._ends[np.searchsorted(self._starts, list(self._span_ends))] = list(
             self._span_ends.values()
         )
         self._unlisted: list[int] = []
         self._last_loaded: tuple[int, SparseSums] | None = None
-        self.hold_bytes = 0
-        """So much may wait in memory, and in no commit, to be written in fewer chunks."""
-        self._held: dict[int, list[Chunk]] = {}
-        self._held_sizes: Counter[int] = Counter()
-        self._held_total = 0
 
     def bounds(self) -> tuple[Ints, Ints]:
         """The start and end of every pane that has sums, oldest first."""
@@ -109,12 +114,12 @@ class PaneStore:
         for start in merged:
             del self._chunk_sizes[start]
             self._span_ends.pop(start, None)
-        for kind in (_CHUNK, _SPAN):
+        for kind in (CHUNK, SPAN):
             self._shelf.delete(kind, first, last)
         self._chunk_sizes[first], self._span_ends[first] = [], int(ends[high])
         # In order, it is quicker to add up at every start.
         self._append(first, _encode(NO_RECORDS, total.ascending()))
-        self._shelf.put(_SPAN, first, int(ends[high]), b"")
+        self._shelf.put(SPAN, first, int(ends[high]), b"")
         self._starts = np.delete(starts, slice(low + 1, high + 1))
         self._ends = np.delete(ends, slice(low, high))
         self._last_loaded = None
@@ -126,7 +131,7 @@ class PaneStore:
 
         def chunks() -> Iterator[Chunk]:
             for start in starts:
-                yield _decode(self._shelf.scan(_CHUNK, start, start))
+                yield decode(self._shelf.scan(CHUNK, start, start))
                 pause()
 
         return chunks()
@@ -135,16 +140,17 @@ class PaneStore:
         if held := self._held.pop(start, None):
             self._held_total -= self._held_sizes.pop(start)
             records, sums = zip(*held, strict=True)
-            self._write(start, *self._merged(np.concatenate(records), SparseSums.joined(sums)))
+            chunk = np.concatenate(records), SparseSums.joined(sums)
+            self._write(start, *self._folder.compacted(*chunk))
 
     def _write(self, start: int, records: Ints, sums: SparseSums) -> None:
         self._append(start, _encode(records, sums))
-        if len(self._chunk_sizes[start]) > _MOST_CHUNKS:
+        if len(self._chunk_sizes[start]) > _MOST_CHUNKS and self.may_compact():
             self._compact(start)
 
     def _append(self, start: int, data: bytes) -> None:
         sizes = self._chunk_sizes[start]
-        self._shelf.put(_CHUNK, start, len(sizes), data)
+        self._shelf.put(CHUNK, start, len(sizes), data)
         sizes.append(len(data))
 
     def _compact(self, start: int) -> None:
@@ -154,16 +160,10 @@ class PaneStore:
             (index for index in range(_MOST_CHUNKS - 1) if sizes[index] <= sum(sizes[index + 1 :])),
             _MOST_CHUNKS - 1,
         )
-        records, sums = _decode(self._shelf.scan(_CHUNK, start, start, (first, len(sizes))))
-        self._shelf.delete(_CHUNK, start, start, least_minor=first)
+        records, sums = decode(self._shelf.scan(CHUNK, start, start, (first, len(sizes))))
+        self._shelf.delete(CHUNK, start, start, least_minor=first)
         del sizes[first:]
-        self._append(start, _encode(*self._merged(records, sums)))
-
-    def _merged(self, records: Ints, sums: SparseSums) -> Chunk:
-        """Several chunks' content, as small as one can be."""
-        if self._folder.shrinks(records):
-            return NO_RECORDS, self._folder.fold(records, sums)
-        return records, self._folder.fold(NO_RECORDS, sums) if len(sums.keys) else sums
+        self._append(start, _encode(*self._folder.compacted(records, sums)))
 
 
 def _encode(records: Ints, sums: SparseSums) -> bytes:
@@ -172,7 +172,7 @@ def _encode(records: Ints, sums: SparseSums) -> bytes:
     return b"".join([lengths, *(array.data for array in arrays if len(array))])
 
 
-def _decode(entries: Iterable[Entry]) -> Chunk:
+def decode(entries: Iterable[Entry]) -> Chunk:
     records, sums = [NO_RECORDS], []
     for entry in entries:
         rows, keys, series = _LENGTHS.unpack_from(entry.data)

@@ -114,7 +114,7 @@ class WholeChunks:
 
 
 def log_of(*values):
-    pieces = [piece for value in values for piece in entries.pieces(*value)]
+    pieces = [record[1:] for value in values for record in entries.records(*value)]
     return [Record(offset, *piece) for offset, piece in enumerate(pieces)]
 
 
@@ -136,7 +136,7 @@ def test_pieces_that_compaction_leaves_behind_are_ignored(tmp_path, monkeypatch)
     mirror = Mirror(tmp_path)
     mirror.take(Stretch(sorted({one.key: one for one in log}.values()), len(log), 0))
     assert mirror.get(0, KEY) == b"abcde"
-    assert not mirror.has_seal(0, 3)
+    assert mirror.get(0, SEAL, 3) is None
 
 
 def test_a_value_does_not_show_before_its_seal(tmp_path):
@@ -157,6 +157,12 @@ def test_a_copy_that_was_away_learns_of_a_deletion_once_tombstones_are_gone(tmp_
     mirror.take(Stretch(compacted, len(log), 0))
     assert KEY in mirror.changed(LEADER, 1, 3)
     assert mirror.get(LEADER, KEY) is None
+
+
+def test_an_empty_value_is_not_a_deletion(tmp_path):
+    mirror = Mirror(tmp_path)
+    mirror.take(Stretch(log_of((LEADER, KEY, b""), (LEADER, SEAL, b"1")), 2, 0))
+    assert mirror.get(LEADER, KEY) == b""
 
 
 def test_a_strangers_record_is_named_by_its_offset_alone(tmp_path):

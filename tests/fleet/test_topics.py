@@ -30,7 +30,7 @@ def prepared(kafka, names):
 
 def test_topics_that_exist_are_used_and_the_ledger_can_be_trimmed(kafka, names):
     kafka.create_topic(names.ledger, 5)
-    kafka.create_topic(names.sums, 1, COMPACT)
+    kafka.create_topic(names.sums, 2, COMPACT)
     topics = prepared(kafka, names)
     assert topics.partitions == 5
     with pytest.raises(InputError, match="Set `partitions: 5`"):
@@ -45,13 +45,13 @@ def test_topics_that_exist_are_used_and_the_ledger_can_be_trimmed(kafka, names):
 @pytest.mark.parametrize(
     ("ledger", "sums", "sums_partitions", "message"),
     [
-        ({"retention.ms": "604800000"}, COMPACT, 1, "ledger --add-config retention.ms=-1"),
-        ({"retention.bytes": "1000000"}, COMPACT, 1, "ledger --add-config retention.bytes=-1"),
-        (COMPACT, COMPACT, 1, "ledger --add-config cleanup.policy=delete"),
-        ({"unclean.leader.election.enable": "true"}, COMPACT, 1, "election.enable=false"),
-        ({"max.message.bytes": "100000"}, COMPACT, 1, "--add-config max.message.bytes=1000000"),
-        ({}, {"cleanup.policy": "compact,delete"}, 1, "sums --add-config cleanup.policy=compact"),
-        ({}, COMPACT, 2, "has 2 partitions, and needs 1"),
+        ({"retention.ms": "604800000"}, COMPACT, 2, "ledger --add-config retention.ms=-1"),
+        ({"retention.bytes": "1000000"}, COMPACT, 2, "ledger --add-config retention.bytes=-1"),
+        (COMPACT, COMPACT, 2, "ledger --add-config cleanup.policy=delete"),
+        ({"unclean.leader.election.enable": "true"}, COMPACT, 2, "election.enable=false"),
+        ({"max.message.bytes": "100000"}, COMPACT, 2, "--add-config max.message.bytes=1000000"),
+        ({}, {"cleanup.policy": "compact,delete"}, 2, "sums --add-config cleanup.policy=compact"),
+        ({}, COMPACT, 1, r"--alter --topic \S+-sums --partitions 2"),
     ],
 )
 def test_settings_that_lose_data_are_refused(kafka, names, ledger, sums, sums_partitions, message):

@@ -110,7 +110,7 @@ def endure(kafka, alertmanager, faults=FAULTS):
     traffic = Traffic(kafka)
     pushing = {"urls": [alertmanager.url]}
     with Fleet(kafka, {"fraud": traffic.task()}, alertmanager=pushing) as fleet:
-        kafka.create_topic(f"{fleet.group}-sums", 1, EAGER_COMPACTION)
+        kafka.create_topic(f"{fleet.group}-sums", 2, EAGER_COMPACTION)
         traffic.send()
         fleet.add()
         fleet.await_exact(traffic, seconds=240)

@@ -14,11 +14,12 @@ from monitor import times
 from monitor.config.scale_out import ScaleOut
 from monitor.events import Decoded, Delivery, SourceKey
 from monitor.fleet import entries, forwarder
+from monitor.fleet.inbox import Inbox
 from monitor.fleet.merged import Merged
 from monitor.fleet.mirror import Mirror
 from monitor.fleet.share import Share
-from monitor.fleet.tail import Record, Stretch
-from monitor.fleet.topics import Topics
+from monitor.fleet.tail import Record, Stretch, Subscription
+from monitor.fleet.topics import CHANGES, VALUES, Topics
 from monitor.fleet.verdicts import Local, Verdicts
 from monitor.state.directory import Disk, State
 from tests.support.simulation import TASK
@@ -78,6 +79,28 @@ class Writer:
         pass
 
 
+class Log:
+    """A partition of the sums topic."""
+
+    def __init__(self):
+        self.records, self.end = [], 0
+
+    def append(self, key, value):
+        self.records.append(Record(self.end, key, value))
+        self.end += 1
+
+    def since(self, offset):
+        unread = [Stretch([one], one.offset + 1, 0) for one in self.records if one.offset >= offset]
+        return [*unread, Stretch([], self.end, 0)]
+
+    def compact(self):
+        last = {record.key: record for record in self.records}
+        self.records = sorted(record for record in last.values() if record.value is not None)
+
+    def size(self, since=0):
+        return sum(len(one.value or b"") for one in self.records if one.offset >= since)
+
+
 class View:
     """A replica's mirror and merged sums."""
 
@@ -90,11 +113,28 @@ class View:
         self.verdicts = Verdicts(
             fleet.topics, self.mirror, self.merged, lambda: local, lambda: None
         )
+        self.inbox = None
 
     def read(self):
-        sums = self._fleet.sums
-        unread = [record for record in sums if record.offset >= self.mirror.position]
-        self.mirror.take(Stretch(unread, self._fleet.sums_end, 0))
+        for stretch in self._fleet.sums[VALUES].since(self.mirror.position):
+            self.mirror.take(stretch)
+
+    def read_changes(self):
+        if not self.inbox:
+            self._changes = Subscription(self.merged.extent.resume)
+            self.inbox = Inbox(self._changes, self.merged.extent)
+        log = self._fleet.sums[CHANGES]
+        self._changes.waiting += log.since(self._changes.offset)
+        self._changes.offset = log.end
+        return self.inbox
+
+    def rule(self):
+        """Its outcome, and the values to publish."""
+        return self.verdicts.lead(self._fleet.now, 0, self.read_changes())
+
+    def roll_back(self):
+        self.merged.rollback()
+        self.inbox = None
 
     def follow(self):
         self.read()
@@ -113,7 +153,7 @@ class PaperFleet:
         self.path, self.config, self.now = path, config, now
         self.random = np.random.default_rng(3)
         self.topics = Topics(config.kafka, ScaleOut(group="paper"), PARTITIONS, "ledger", "sums", 0)
-        self.inputs, self.sums, self.sums_end = {}, [], 0
+        self.inputs, self.sums = {}, {VALUES: Log(), CHANGES: Log()}
         self.ledger = ledger or [[] for _ in range(PARTITIONS)]
         self.writes_left, self.catches_up = float("inf"), True
         self.publish(sums)
@@ -176,10 +216,12 @@ class PaperFleet:
         self.ledger[number][:start] = [None] * start
 
     def lead(self):
-        outcome, values = self.leader.verdicts.lead(self.now, 0)
-        self.publish((entries.LEADER, *entry) for entry in values)
+        outcome, values = self.leader.rule()
+        if not values:
+            return None
+        self.publish(values)
         self.leader.read()
-        self.leader.merged.cuts[entries.LEADER] = self.leader.mirror.sealed(entries.LEADER)
+        self.leader.merged.adopted = self.leader.mirror.sealed(entries.LEADER)
         self.leader.merged.commit()
         while self.catches_up and self.leader.verdicts.catch_up():
             pass
@@ -187,7 +229,7 @@ class PaperFleet:
 
     def replace_leader(self, view):
         self.leader.close()
-        self.leader = view
+        self.leader, view.inbox = view, None
         for number in range(PARTITIONS):
             self.drop_share(number)
         view.follow()
@@ -205,10 +247,9 @@ class PaperFleet:
 
     def publish(self, values):
         for value in values:
-            for key, piece in entries.pieces(*value):
-                self.sums.append(Record(self.sums_end, key, piece))
-                self.sums_end += 1
+            for partition, key, piece in entries.records(*value):
+                self.sums[partition].append(key, piece)
 
     def compact(self):
-        last = {record.key: record for record in self.sums}
-        self.sums = sorted(record for record in last.values() if record.value is not None)
+        for log in self.sums.values():
+            log.compact()
