@@ -10,6 +10,7 @@ import structlog
 from monitor import times
 from monitor.config.root import Config
 from monitor.fleet.background import in_background
+from monitor.fleet.entries import Key
 from monitor.fleet.membership import Membership
 from monitor.fleet.mirror import Mirror
 from monitor.fleet.share import Share
@@ -64,13 +65,13 @@ class _Tenure:
             took = self._untidy = True
         waited = time.monotonic() - self._stored_at
         if share.replaying:
+            if bool(paused) != bool(share.seal.paused):
+                return self._publish(share.notice(paused))
             if waited > _REPLAY_COMMIT_SECONDS:
                 share.commit()
                 self._stored_at = time.monotonic()
         elif self._due(share, waited * times.SECOND / config.evaluate_every):
-            self._publisher.publish(share.publication(config.tasks, paused))
-            self._publishing = True
-            return True
+            return self._publish(share.publication(config.tasks, paused))
         deadline = time.monotonic() + _TIDY_SECONDS
         while self._untidy and time.monotonic() < deadline:
             self._untidy = share.tidy()
@@ -96,6 +97,11 @@ class _Tenure:
         """Unasked, it still publishes now and then: to store its work, and to tell of faults."""
         asked = share.round != share.seal.round and rounds_waited > 0.25
         return asked or rounds_waited > 2 or share.unpublished_bytes > _MOST_UNPUBLISHED_BYTES
+
+    def _publish(self, values: list[tuple[Key, bytes | None]]) -> bool:
+        self._publisher.publish(values)
+        self._publishing = True
+        return True
 
     def _published(self, share: Share) -> None:
         share.commit()

@@ -130,6 +130,11 @@ class Share:
         )
         return [*pieces, *values, (SEAL, entries.encode(self.seal))]
 
+    def notice(self, paused: str | None) -> list[tuple[Key, bytes | None]]:
+        """All that can be published while replaying: the last seal again, with any pause."""
+        self.seal = msgspec.structs.replace(self.seal, behind=True, paused=paused)
+        return [(SEAL, entries.encode(self.seal))]
+
     def commit(self) -> None:
         """Call it while replaying, or once a publication is settled."""
         self._flush()
