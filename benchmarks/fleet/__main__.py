@@ -31,16 +31,21 @@ def median_cost(runs: list[Figures]) -> float:
     return np.median([run.nanoseconds for run in runs])
 
 
+def extent(values: np.ndarray, style: str) -> str:
+    return " to ".join(dict.fromkeys(format(one, style) for one in (values.min(), values.max())))
+
+
 def row(lineup: Lineup, runs: list[Figures], baseline: list[Figures]) -> tuple[str, ...]:
     costs, idle, cpu, disk, memory, wall = map(np.array, zip(*runs, strict=True))
     return (
         str(lineup.replicas) if lineup.replicas > 1 else "1, no `scale_out`",
         str(lineup.fleets),
         f"{median_cost(runs):,.0f}",
-        f"{costs.min():,.0f} to {costs.max():,.0f}",
+        extent(costs, ",.0f"),
         f"{median_cost(runs) / median_cost(baseline):.2f}",
         f"{np.median(idle):.1%}",
-        *(f"{shares.min():.1%} to {shares.max():.1%}" for shares in (cpu, disk)),
+        extent(cpu, ".1%"),
+        extent(disk, ".1%"),
         f"{memory.max() >> 20}",
         f"{np.median(wall):.0f}",
     )
