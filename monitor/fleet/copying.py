@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from monitor.fleet.entries import Key
+from monitor.fleet.entries import LEADER, Key, Value
 from monitor.state.directory import State
 from monitor.state.entries import LEAST, MOST, Entry, Shelf
 from monitor.sums.book import Book, Pause
@@ -25,6 +25,7 @@ class SharedShelf(Shelf):
         self.changes: dict[Key, bytes | None] = {}
         self.written = 0
         """Bytes, since the changes were last taken."""
+        self._deleted_lengths: dict[Key, int] = {}
 
     def put(self, kind: str, major: int, minor: int, data: bytes) -> None:
         super().put(kind, major, minor, data)
@@ -40,12 +41,19 @@ class SharedShelf(Shelf):
         greatest_minor: int = MOST,
     ) -> None:
         for entry in self.scan(kind, first, last, (least_minor, greatest_minor)):
-            self.changes[Key(self.task, kind, entry.major, entry.minor)] = None
+            key = Key(self.task, kind, entry.major, entry.minor)
+            self.changes[key] = None
+            self._deleted_lengths.setdefault(key, len(entry.data))
         super().delete(kind, first, last, least_minor, greatest_minor)
 
-    def take_changes(self) -> Values:
-        changes, self.changes, self.written = self.changes, {}, 0
-        return changes.items()
+    @property
+    def current_digest(self) -> int:
+        return self._database.seal.digests.get(self.task, 0)
+
+    def take_changes(self) -> list[Value]:
+        changes, lengths = self.changes, self._deleted_lengths
+        self.changes, self._deleted_lengths, self.written = {}, {}, 0
+        return [Value(LEADER, key, data, lengths.get(key, 0)) for key, data in changes.items()]
 
     def copy_in(self, values: Values) -> None:
         for (_, kind, major, minor), data in values:

@@ -7,6 +7,7 @@ a second partition, which only the leader reads.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import zip_longest
 from typing import NamedTuple
 
 import msgspec
@@ -32,8 +33,15 @@ class Key(NamedTuple):
 
 
 SEAL, CLAIM = Key("", "seal"), Key("", "claim")
-Value = tuple[int, Key, bytes | None]
-"""A writer, a key, and None to delete it."""
+
+
+class Value(NamedTuple):
+    writer: int
+    key: Key
+    data: bytes | None
+    """None deletes it."""
+    replaces: int = 0
+    """The length of the version before, whose further pieces would otherwise stay for ever."""
 
 
 def change_key(number: int) -> Key:
@@ -90,7 +98,9 @@ class Ruling(msgspec.Struct):
     tasks: list[str]
     """All that the fleet has ever had."""
     now: int
-    extent: Extent = msgspec.field(default_factory=Extent)
+    extent: Extent
+    digests: dict[str, int] = {}
+    """Of each task's entries, by which a replica knows that its copy is whole."""
     judged: list[str] = []
     paused: str | None = None
     origin: str = ""
@@ -144,13 +154,12 @@ def pieces(value: bytes | None) -> Iterator[bytes]:
         yield encode(Piece(digest, len(starts), memoryview(value)[start : start + RECORD_BYTES]))
 
 
-def records(
-    writer: int, key: Key, value: bytes | None
-) -> Iterator[tuple[int, bytes, bytes | None]]:
-    """Each with its partition. Only a change, which is a piece already, gets a tombstone: Kafka
-    drops those in time, unseen by a replica that is away."""
-    partition, parts = (CHANGES, [value]) if key.kind == CHANGE else (VALUES, pieces(value))
-    for number, part in enumerate(parts):
+def records(value: Value) -> Iterator[tuple[int, bytes, bytes | None]]:
+    """Each with its partition. A change is a piece already. Any other entry keeps its first piece
+    when it is deleted, since Kafka drops a tombstone in time, unseen by a replica that is away."""
+    writer, key, data, replaces = value
+    partition, parts = (CHANGES, [data]) if key.kind == CHANGE else (VALUES, pieces(data))
+    for number, (part, _) in enumerate(zip_longest(parts, range(0, replaces, RECORD_BYTES))):
         yield partition, msgspec.json.encode(Address(writer, key, number)), part
 
 

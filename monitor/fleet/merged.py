@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import msgspec
+import structlog
 
 from monitor.config.root import Config
 from monitor.engine import progress, settings
@@ -32,11 +33,13 @@ from monitor.state.directory import State
 from monitor.state.entries import FLEET, task_names
 from monitor.sums.book import Book, Pause
 
+log = structlog.get_logger()
+
 _BOOKMARK = "bookmark"
 _INSTALMENT_BYTES = 128 << 20
 """So much of merged changes is published without waiting for the rest."""
 _RULING_BYTES = 256 << 20
-"""Past this, panes wait for a later ruling to be compacted, since each is published whole."""
+"""Past this, a pane is not compacted until it next changes, since all that is written is sent."""
 
 
 class _Bookmark(msgspec.Struct):
@@ -61,6 +64,7 @@ class Merged:
             state.commit()
             state.sweep()
             mirror.start_over(topics.sums_id)
+        self._passed_over = -1
         self._load()
 
     def _load(self) -> None:
@@ -85,9 +89,19 @@ class Merged:
         return self.assessors.keys() & self._recorded
 
     @property
+    def outdated(self) -> bool:
+        """Whether there is a ruling that it has not tried to adopt."""
+        return self._mirror.sealed(LEADER) > max(self.adopted, self._passed_over)
+
+    @property
+    def gathering(self) -> bool:
+        """Whether it has taken changes out of an inbox since its last ruling."""
+        return bool(self._spent)
+
+    @property
     def unpublished(self) -> bool:
         """Whether it holds work that this replica did as the leader, after its last ruling."""
-        return bool(self._spent) or any(shelf.changes for shelf in self.shelves.values())
+        return self.gathering or any(shelf.changes for shelf in self.shelves.values())
 
     def check(self, config: Config) -> None:
         for name, task in config.tasks.items():
@@ -106,20 +120,28 @@ class Merged:
                 shelf.save(settings.KIND, settings.settings_of(task, shelf))
                 self._open(name)
 
-    def adopt(self) -> None:
-        """Take over the leader's latest state."""
+    def adopt(self) -> bool:
+        """Take over the leader's latest state. False if that is not whole, as when Kafka has
+        compacted some of it in favour of a ruling that has not been read yet."""
         mirror, offset = self._mirror, self._mirror.sealed(LEADER)
-        if offset <= self.adopted or not (ruling := mirror.ruling()):
-            return
+        if not (self.outdated and (ruling := mirror.ruling())):
+            return offset == self.adopted
         self.check_ledger()
         changed = mirror.changed(LEADER, self.adopted, offset)
         for task in ruling.tasks:
             self._copy(task, [key for key in changed if key.task == task])
+        if any(self.shelves[task].current_digest != own for task, own in ruling.digests.items()):
+            log.warning("waiting for the next ruling, since this one is not whole", offset=offset)
+            self._passed_over = offset
+            self.rollback()
+            return False
+        for task in ruling.tasks:
             self._open(task)
             if task in self.assessors:
                 self.assessors[task].progress = self._progress(task)
                 self.assessors[task].restore()
         self.adopted, self.extent = offset, ruling.extent
+        return True
 
     def check_ledger(self) -> None:
         ruling, topics = self._mirror.ruling(), self._topics
@@ -146,12 +168,12 @@ class Merged:
         self.extent = Extent(wanted.cuts, wanted.merged | reach, owed, inbox.resume)
         for writer, end in reach.items():
             numbers = range(wanted.merged.get(writer, 0), end)
-            self._spent += [(writer, entries.change_key(number), None) for number in numbers]
+            self._spent += [Value(writer, entries.change_key(number), None) for number in numbers]
 
-    def merge(self) -> bool:
+    def merge(self, *, hurry: bool) -> bool:
         """Add what is gathered to the books. False if it can wait for more."""
         size = sum(revision.size for revision in self._revisions.values())
-        if self.extent.owed and size < _INSTALMENT_BYTES:
+        if self.extent.owed and size < _INSTALMENT_BYTES and not hurry:
             return False
         while self._revisions:
             self._revisions.popitem()[1].finish(self._pause)
@@ -162,9 +184,10 @@ class Merged:
         for book in self.books.values():
             book.catalog.save()
         values, self._spent = self._spent, []
-        for shelf in self.shelves.values():
-            values += [(LEADER, key, data) for key, data in shelf.take_changes()]
-        return [*values, (LEADER, SEAL, entries.encode(ruling))]
+        for task, shelf in self.shelves.items():
+            values += shelf.take_changes()
+            ruling.digests[task] = shelf.current_digest
+        return [*values, Value(LEADER, SEAL, entries.encode(ruling))]
 
     def commit(self) -> None:
         self._recorded = list(self.books)

@@ -21,7 +21,7 @@ from monitor.errors import CalmonError, InputError
 from monitor.events import SourceKey
 from monitor.fleet import entries, ledger
 from monitor.fleet.dealing import Packed
-from monitor.fleet.entries import LEADER, NAMES, SEAL, TALLY, Key, Names, Ruling, Value
+from monitor.fleet.entries import LEADER, NAMES, SEAL, TALLY, Extent, Key, Names, Ruling, Value
 from monitor.fleet.forwarder import ticket_of, waves
 from monitor.fleet.ledger import Batch, Checkpoint
 from monitor.fleet.mirror import Mirror
@@ -79,7 +79,7 @@ def move_in(config: Config, state: State, topics: Topics, mirror: Mirror, pause:
                     for records in stored_events(state, tasks, topics.partitions):
                         writer.write(waves(records))
                         wait(lambda: not writer.backlog)
-                    ruling = Ruling(topics.ledger_id, tasks, times.now(), origin=origin)
+                    ruling = Ruling(topics.ledger_id, tasks, times.now(), Extent(), origin=origin)
                     leader.publish_for(
                         published(state, tasks, topics.partitions, writer.ends, ruling)
                     )
@@ -139,8 +139,8 @@ def published(
             frontiers |= {} if frontier is None else {task: frontier}
     for number in range(partitions):
         seal = entries.Seal(ends.get(number, 0), frontiers=frontiers)
-        yield number, SEAL, entries.encode(seal)
-    yield LEADER, SEAL, entries.encode(ruling)
+        yield Value(number, SEAL, entries.encode(seal))
+    yield Value(LEADER, SEAL, entries.encode(ruling))
 
 
 def _task_values(shelf: Shelf, partitions: int) -> Iterator[Value]:
@@ -148,14 +148,14 @@ def _task_values(shelf: Shelf, partitions: int) -> Iterator[Value]:
     for kind in shelf.kinds():
         if kind != RUNS and not kind.startswith("position "):
             for entry in shelf.scan(kind):
-                yield LEADER, Key(task, kind, entry.major, entry.minor), entry.data
+                yield Value(LEADER, Key(task, kind, entry.major, entry.minor), entry.data)
     for number in range(partitions):
-        yield number, Key(task, NAMES), entries.encode(Names(catalog.series, catalog.pairs))
+        yield Value(number, Key(task, NAMES), entries.encode(Names(catalog.series, catalog.pairs)))
     counted = shelf.load(progress.KIND, Progress) or Progress()
-    yield 0, Key(task, TALLY), entries.encode(counted)
+    yield Value(0, Key(task, TALLY), entries.encode(counted))
     for one in _checkpoints(shelf, counted):
         ticket = ticket_of(one.source, int(one.partition), partitions)
-        yield ticket, entries.input_key(one.source, one.partition), entries.encode(one)
+        yield Value(ticket, entries.input_key(one.source, one.partition), entries.encode(one))
 
 
 def _checkpoints(shelf: Shelf, counted: Progress) -> Iterator[Checkpoint]:

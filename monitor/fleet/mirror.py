@@ -142,12 +142,12 @@ class Mirror:
     def _take(self, record: Record) -> None:
         writer, key, number = entries.read_address(record.key or b"")
         # After a restart, the stretch from an unfinished entry on is read again.
-        if key == CLAIM or record.offset <= self.sealed(writer):
+        if key == CLAIM or record.value is None or record.offset <= self.sealed(writer):
             return
         entry = self._unfinished.pop((writer, key), None)
         if number == 0:
             entry = _Unfinished(record.offset, [])
-        piece = entries.read_piece(record.value or b"")
+        piece = entries.read_piece(record.value)
         # Compaction leaves the last pieces of a longer version behind.
         if not entry or number != len(entry.pieces):
             return

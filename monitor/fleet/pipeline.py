@@ -6,7 +6,7 @@ import threading
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import NoReturn
 
 import structlog
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
@@ -24,14 +24,14 @@ from monitor.fleet.background import Trouble, awaited
 from monitor.fleet.entries import LEADER, SEAL
 from monitor.fleet.forwarder import Forwarder
 from monitor.fleet.inbox import Inbox
+from monitor.fleet.leadership import Leadership, Proposal
 from monitor.fleet.membership import Membership
 from monitor.fleet.merged import Merged
 from monitor.fleet.mirror import Mirror
 from monitor.fleet.owners import Owners
 from monitor.fleet.tail import Tail
-from monitor.fleet.topics import CHANGES, VALUES, Topics, prepare_topics
+from monitor.fleet.topics import VALUES, Topics, prepare_topics
 from monitor.fleet.verdicts import Local, Verdicts
-from monitor.fleet.writers import LostError, Publisher
 from monitor.sources.kafka.options import client_options
 from monitor.state.directory import State
 from monitor.sums.book import Pause
@@ -39,11 +39,6 @@ from monitor.sums.book import Pause
 log = structlog.get_logger()
 
 _LONGEST_WAIT_SECONDS = 0.5
-
-
-class _Proposal(NamedTuple):
-    ruling: bytes | None
-    outcome: Outcome | None
 
 
 class FleetPipeline:
@@ -60,10 +55,7 @@ class FleetPipeline:
             migration.move_in(config, state, topics, mirror, pause)
             self._merged = merged = Merged(config, state, topics, mirror, pause)
             merged.check_ledger()
-            tail, self._changes = (
-                stack.enter_context(closing(Tail(topics.kafka, topics.names.sums, woken)))
-                for _ in (VALUES, CHANGES)
-            )
+            tail = stack.enter_context(closing(Tail(topics.kafka, topics.names.sums, woken)))
             self._sums = tail.follow(VALUES, mirror.position)
             # Moving a ledger partition means a rebuild, so those stick. Tickets cost nothing to
             # move, and dealing them in turn spreads each input topic evenly.
@@ -79,23 +71,25 @@ class FleetPipeline:
                 closing(Owners(folder / "ledger", topics, mirror, woken))
             )
             self._forwarder = stack.enter_context(closing(Forwarder(topics, mirror, merged, woken)))
+            self._leadership = stack.enter_context(
+                closing(Leadership(topics, self._partitions, woken))
+            )
             self._resources = stack.pop_all()
         self._verdicts = Verdicts(topics, mirror, merged, self._local, pause)
-        self._leader: Publisher | None = None
-        self._inbox: Inbox | None = None
-        self._unpublished: _Proposal | None = None
         self._assigned: frozenset[int] = frozenset()
         self._started = self._led_last = False
         self._slow_clock: SlowClock | None = None
         self._paused = self._reason_to_pause()
-        self._heard_at = self._evaluated_at = self._alone_at = self._led_since = times.now()
-        self._retry_at = 0.0
+        self._heard_at = self._evaluated_at = self._alone_at = times.now()
         self._tentative = False
         """The merged sums hold an evaluation that the fleet may never see."""
 
     def step(self) -> Outcome | None:
         self._woken.clear()
         self._read_sums()
+        if self._partitions.assigned != self._assigned:
+            self._assigned = self._partitions.assigned
+            log.info("assigned", partitions=sorted(self._assigned))
         busy, outcome = False, None
         if self._mirror.position >= self._topics.sums_end:
             outcome = self._follow() or self._lead()
@@ -105,7 +99,7 @@ class FleetPipeline:
                 if not self._clock_fault():
                     busy |= self._forwarder.step(self._config, self._tickets.assigned)
         outcome = outcome or self._carry_on_alone()
-        if self._leader and not (outcome or self._tentative):
+        if self._leadership.inbox and not (outcome or self._tentative):
             busy |= self._verdicts.catch_up()
         if not (busy or outcome):
             quarter = self._config.evaluate_every / times.SECOND / 4
@@ -124,70 +118,60 @@ class FleetPipeline:
         self._config = config
 
     def close(self) -> None:
-        if self._leader:
-            self._leader.close()
         self._resources.close()
 
     def _read_sums(self) -> None:
         if self._sums.broken:
-            self._mirror.start_over("")
-            raise CalmonError(
-                f"the topic {self._topics.names.sums} no longer holds what this replica read. "
-                "Start it again to rebuild from what the topic holds now"
-            )
+            self._start_over("no longer holds what this replica read")
         for _ in range(len(self._sums.waiting)):
             self._mirror.take(self._sums.waiting.popleft())
 
+    def _start_over(self, fault: str) -> NoReturn:
+        self._mirror.start_over("")
+        raise CalmonError(
+            f"the topic {self._topics.names.sums} {fault}. Start this replica again to rebuild "
+            "from what the topic holds now"
+        )
+
     def _follow(self) -> Outcome | None:
-        merged = self._merged
-        news = self._mirror.sealed(LEADER) > merged.adopted
-        if self._unpublished or (self._started and not news):
+        if self._leadership.proposal or (self._started and not self._merged.outdated):
             return None
-        self._tentative |= merged.unpublished
         self._discard_tentative()
-        merged.adopt()
+        self._started = True
+        if not self._merged.adopt():
+            return None
         outcome = self._verdicts.follow()
-        self._started, self._led_last = True, False
+        self._led_last = False
         self._commit()
         return outcome
 
     def _lead(self) -> Outcome | None:
-        """The owner of ledger partition 0 leads."""
-        group, now = self._partitions, times.now()
-        if group.assigned != self._assigned:
-            self._assigned = group.assigned
-            log.info("assigned", partitions=sorted(group.assigned))
-        if 0 not in group.assigned:
-            self._resign()
-        elif not self._leader and group.steady and time.monotonic() >= self._retry_at:
-            self._leader, self._led_since = Publisher(self._topics, LEADER, self._woken), now
-        try:
-            if not (self._leader and self._leader.settled(self._mirror.position)):
-                return None
-        except LostError as error:
-            log.warning("no longer leading", cause=str(error))
-            self._resign()
-            self._retry_at = time.monotonic() + group.doubt_seconds
+        leadership, now = self._leadership, times.now()
+        if not leadership.settled(now, self._mirror.position):
             return None
-        if self._unpublished:
-            return self._published(self._unpublished)
-        if not self._inbox:
-            self._tentative |= self._merged.unpublished
-            self._discard_tentative()
-            extent = self._merged.extent
-            self._inbox = Inbox(self._changes.follow(CHANGES, extent.resume), extent)
-        self._inbox.fill()
-        if not self._due(now, self._inbox):
+        if leadership.proposal:
+            return self._published(leadership.proposal)
+        inbox = leadership.inbox or self._begin_leading()
+        inbox.fill()
+        if not self._due(now, inbox):
             return None
         if self._tentative:
-            self._inbox = None
-            return None
-        outcome, values = self._verdicts.lead(now, self._led_since, self._inbox)
+            self._discard_tentative()
+            inbox = leadership.inbox or self._begin_leading()
+        # An evaluation alone would undo what is only gathered.
+        hurry = now - self._heard_at > PATIENCE / 2
+        outcome, values = self._verdicts.lead(now, leadership.since, inbox, hurry=hurry)
         if values:
-            self._leader.publish_for(values)
-            self._unpublished = _Proposal(values[-1][2], outcome)
+            leadership.propose(values, outcome, now)
             self._evaluated_at, self._tentative = now, True
         return None
+
+    def _begin_leading(self) -> Inbox:
+        self._discard_tentative()
+        if not self._merged.adopt():
+            self._start_over("lacks part of the last ruling")
+        self._led_last = True
+        return self._leadership.open_inbox(self._merged.extent)
 
     def _due(self, now: int, inbox: Inbox) -> bool:
         every, waited = self._config.evaluate_every, abs(now - self._evaluated_at)
@@ -197,28 +181,22 @@ class FleetPipeline:
             return True
         return waited > every / 4 and bool(self._verdicts.news(inbox))
 
-    def _published(self, proposal: _Proposal) -> Outcome | None:
-        self._unpublished = None
+    def _published(self, proposal: Proposal) -> Outcome | None:
+        self._leadership.proposal = None
         if self._mirror.get(LEADER, SEAL) != proposal.ruling:
             # Another leader has ruled since, and this ruling is adopted along with that one.
-            self._resign()
+            self._leadership.resign()
             return None
         self._merged.adopted = self._mirror.sealed(LEADER)
-        self._tentative, self._led_last = False, True
+        self._tentative = False
         self._commit()
         return proposal.outcome
-
-    def _resign(self) -> None:
-        if self._leader:
-            self._leader.close()
-            self._changes.drop(CHANGES)
-        self._leader = self._inbox = self._unpublished = None
 
     def _carry_on_alone(self) -> Outcome | None:
         """Without this, an outage of Kafka would leave the last statuses up for ever."""
         now, every = times.now(), self._config.evaluate_every
         silent = now - self._heard_at > max(PATIENCE, 4 * every)
-        if not silent or self._unpublished or abs(now - self._alone_at) < every:
+        if not silent or self._leadership.proposal or abs(now - self._alone_at) < every:
             return None
         self._alone_at, self._tentative = now, True
         self._paused = self._reason_to_pause()
@@ -227,16 +205,19 @@ class FleetPipeline:
         return self._verdicts.alone(now, self._heard_at, pushing=self._led_last)
 
     def _discard_tentative(self) -> None:
-        if self._tentative:
+        if self._merged.gathering:
+            self._leadership.inbox = None
+        if self._tentative or self._merged.unpublished:
             self._merged.rollback()
-            self._merged.adopt()
-            self._tentative, self._inbox = False, None
+            self._tentative = False
 
     def _commit(self) -> None:
         began = time.monotonic()
         self._merged.commit()
         self.commit_seconds = time.monotonic() - began
-        self._heard_at, self._paused = times.now(), self._reason_to_pause()
+        self._paused = self._reason_to_pause()
+        if not self._merged.extent.owed:
+            self._heard_at = times.now()
 
     def _reason_to_pause(self) -> str | None:
         return disk_shortage(self._state.path) or self._clock_fault()

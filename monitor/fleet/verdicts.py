@@ -66,17 +66,20 @@ class Verdicts:
         wanted = extent if extent.owed else self._latest(extent)
         return wanted if wanted and inbox.serves(wanted) else None
 
-    def lead(self, now: int, since: int, inbox: Inbox) -> tuple[Outcome | None, list[Value]]:
+    def lead(
+        self, now: int, since: int, inbox: Inbox, *, hurry: bool = False
+    ) -> tuple[Outcome | None, list[Value]]:
         """Evaluate, as the leader since that time. The outcome holds once the values do.
 
-        While changes are still owed there is no outcome, and values only for an instalment.
+        While changes are still owed there is no outcome, and values only for an instalment. In a
+        `hurry`, any progress makes one.
         """
         began, merged, mirror = time.perf_counter(), self._merged, self._mirror
         numbers, last = range(self._topics.partitions), mirror.ruling()
         merged.record_tasks()
         if wanted := self.news(inbox):
             merged.gather(wanted, inbox)
-        if not merged.merge():
+        if not merged.merge(hurry=hurry):
             return None, []
         origin, cuts = last.origin if last else "", merged.extent.cuts
         ruling = Ruling(
@@ -163,7 +166,7 @@ class Verdicts:
             return None
         counts = {number: seal.changes for number, seal in seals.items()}
         owed = {number: count for number, count in counts.items() if count > merged.get(number, 0)}
-        return Extent(cuts, merged, owed, extent.resume)
+        return Extent(cuts, merged, owed)
 
     def _faults(
         self, latest: Sequence[Seal], judged: Sequence[Seal], now: int, since: int

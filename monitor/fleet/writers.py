@@ -3,7 +3,7 @@
 import queue
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -120,8 +120,8 @@ class Publisher:
     def __init__(
         self, topics: Topics, writer: int, woken: threading.Event, seconds: int = _PATIENCE_SECONDS
     ) -> None:
+        """Kafka aborts a transaction that takes longer than `seconds`."""
         self._topic, self._writer, self._woken = topics.names.sums, writer, woken
-        self._seconds = seconds
         name = "leader" if writer == entries.LEADER else writer
         self._options = _options(
             topics,
@@ -136,11 +136,11 @@ class Publisher:
 
     def publish(self, values: Iterable[tuple[Key, bytes | None]]) -> None:
         """All or nothing. The last must be settled."""
-        self.publish_for((self._writer, key, value) for key, value in values)
+        self.publish_for(Value(self._writer, key, data) for key, data in values)
 
     def publish_for(self, values: Iterable[Value]) -> None:
         """Others' keys are safe to write before any of them has published, or once merged."""
-        self._deadline = time.monotonic() + self._seconds
+        self._deadline = time.monotonic() + _PATIENCE_SECONDS
         self._sending = in_background(lambda: self._send(values), self._woken)
 
     def settled(self, read_to: int) -> bool:
@@ -170,7 +170,13 @@ class Publisher:
                 raise LostError("closed")
             self._producer.init_transactions()
         self._producer.begin_transaction()
-        records = (record for value in values for record in entries.records(*value))
-        offset = _stored(self._producer, self._topic, records)[VALUES]
+        offset = _stored(self._producer, self._topic, self._records(values))[VALUES]
         self._producer.commit_transaction()
         return offset
+
+    def _records(self, values: Iterable[Value]) -> Iterator[tuple[int, bytes, bytes | None]]:
+        """A publication that is getting on is not given up."""
+        for value in values:
+            for record in entries.records(value):
+                self._deadline = time.monotonic() + _PATIENCE_SECONDS
+                yield record

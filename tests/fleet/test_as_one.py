@@ -10,7 +10,7 @@ from monitor.fleet.topics import VALUES
 from monitor.sums import fold, panes
 from monitor.times import DAY, HOUR, MINUTE
 from tests.support.paper_fleet import PARTITIONS, PaperFleet, View
-from tests.support.paper_traffic import BEGAN, STEP, advance, assert_same, task, traffic
+from tests.support.paper_traffic import BEGAN, STEP, advance, assert_same, begun, task, traffic
 from tests.support.simulation import TASK, Simulation, events
 
 
@@ -38,9 +38,7 @@ def lead_from_a_new_disk(fleet):
 
 
 def fence_the_leader(fleet):
-    fleet.forward()
-    for number in range(PARTITIONS):
-        fleet.own(number)
+    fleet.publish_changes()
     fleet.leader.rule()
     fleet.leader.roll_back()
 
@@ -96,11 +94,7 @@ def test_crashes_expiry_trimming_and_compaction_change_nothing(
 
 
 def test_sums_hold_until_every_partition_has_published(tmp_path, monkeypatch):
-    single = Simulation(tmp_path / "single", BEGAN, **task())
-    fleet = PaperFleet(tmp_path, single.config, BEGAN, monkeypatch)
-    for step in range(3):
-        advance(step, single, fleet)
-    fleet.settle()
+    single, fleet = begun(tmp_path, monkeypatch)
     before = single.snapshot()
     advance(3, single, fleet)
     for _ in range(3):
@@ -118,10 +112,7 @@ def test_sums_hold_until_every_partition_has_published(tmp_path, monkeypatch):
 
 
 def test_a_replica_that_hears_nothing_turns_stale_and_takes_it_back(tmp_path, monkeypatch):
-    single = Simulation(tmp_path / "single", BEGAN, **task(alerts=[]))
-    fleet = PaperFleet(tmp_path, single.config, BEGAN, monkeypatch)
-    for step in range(3):
-        advance(step, single, fleet)
+    _, fleet = begun(tmp_path, monkeypatch, alerts=[])
     assert fleet.settle().snapshot.tasks[TASK].status != "stale"
     alone = fleet.leader.verdicts.alone(fleet.now + 6 * MINUTE, fleet.now, pushing=True)
     assert alone.snapshot.tasks[TASK].status == "stale"
@@ -190,7 +181,11 @@ def test_a_single_replicas_state_carries_on_in_a_fleet(tmp_path, monkeypatch):
             records[number] += values
     ends = dict(enumerate(map(len, records)))
     values = migration.published(
-        single.state, [TASK], PARTITIONS, ends, entries.Ruling("ledger", [TASK], 0)
+        single.state,
+        [TASK],
+        PARTITIONS,
+        ends,
+        entries.Ruling("ledger", [TASK], 0, entries.Extent()),
     )
     # An owner may publish, still catching up, before the first leader has ruled.
     seal = entries.Seal(ends[1], frontiers={TASK: single.task().frontier}, behind=True)

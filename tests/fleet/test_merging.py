@@ -10,24 +10,9 @@ from monitor.fleet.topics import CHANGES, VALUES
 from monitor.join import catalog
 from monitor.sums import fold, panes
 from monitor.times import DAY, HOUR, MINUTE
-from tests.support.paper_fleet import PARTITIONS, PaperFleet, View
-from tests.support.paper_traffic import BEGAN, advance, assert_same, task
+from tests.support.paper_fleet import PaperFleet, View
+from tests.support.paper_traffic import BEGAN, advance, assert_same, begun, task
 from tests.support.simulation import TASK, Simulation, events
-
-
-def begun(tmp_path, monkeypatch, steps=3, **settings):
-    single = Simulation(tmp_path / "single", BEGAN, **task(**settings))
-    fleet = PaperFleet(tmp_path, single.config, BEGAN, monkeypatch)
-    for step in range(steps):
-        advance(step, single, fleet)
-    fleet.settle()
-    return single, fleet
-
-
-def publish_changes(fleet):
-    fleet.forward()
-    for number in range(PARTITIONS):
-        fleet.own(number)
 
 
 def stored(view):
@@ -70,7 +55,7 @@ def test_a_backlog_of_changes_shows_only_when_it_is_all_merged(
     monkeypatch.setattr(merged, "_INSTALMENT_BYTES", instalment_bytes)
     for step in range(3, 6):
         advance(step, single, fleet)
-        publish_changes(fleet)
+        fleet.publish_changes()
     passes, rulings = 0, set()
     while not (outcome := fleet.lead()):
         passes += 1
@@ -90,7 +75,7 @@ def test_a_backlog_of_changes_shows_only_when_it_is_all_merged(
 
 def test_changes_after_the_seals_that_were_judged_wait_for_the_next_ruling(tmp_path, monkeypatch):
     single, fleet = begun(tmp_path, monkeypatch)
-    publish_changes(fleet)
+    fleet.publish_changes()
     before = single.snapshot()
     advance(3, single, fleet)
     fleet.forward()
@@ -112,7 +97,7 @@ def test_changes_that_kafka_has_lost_turn_the_fleet_stale(tmp_path, monkeypatch,
     fleet.compact()
     for step in (3, 4):
         advance(step, single, fleet)
-        publish_changes(fleet)
+        fleet.publish_changes()
     del fleet.sums[CHANGES].records[lost]
     for _ in range(2):
         fleet.now += 6 * MINUTE
@@ -172,7 +157,7 @@ def test_pairs_are_turned_the_leaders_way_or_left_out_for_want_of_room(
         fleet.produce("predictions", events(range(60), [BEGAN] * 60, [p] * 60, models=model))
     for source in ("labels", "chargebacks"):
         fleet.produce("labels", events(range(60), [BEGAN + 20 * HOUR] * 60, [1] * 60), source)
-    publish_changes(fleet)
+    fleet.publish_changes()
     monkeypatch.setattr(catalog, "MAX_PAIRS", room)
     window = fleet.settle().snapshot.tasks[TASK].windows["all"]
     assert window.values["samples"].tolist() == [60] * 3
@@ -191,3 +176,42 @@ def test_a_change_to_a_pane_that_was_rolled_up_meanwhile_goes_to_its_span(tmp_pa
     (span,) = history.panes(TASK)
     series, traffic = span.sums.traffic()
     assert traffic[series == history.series(TASK).index(Series("a")), 0] == [151]
+
+
+def test_a_ruling_that_compaction_has_hollowed_out_is_passed_over(tmp_path, monkeypatch):
+    monkeypatch.setattr(panes, "_MOST_CHUNKS", 2)
+    single, fleet = begun(tmp_path, monkeypatch)
+    follower, log = View(fleet, tmp_path / "follower"), fleet.sums[VALUES]
+    follower.follow()
+    advance(3, single, fleet)
+    fleet.settle()
+    advance(4, single, fleet)
+    fleet.round()
+    # The cleaner and a fetch both stop where a segment ends, just before the newest seal.
+    seal, log.end = log.records.pop(), log.end - 1
+    log.compact()
+    assert follower.follow() is None
+    log.append(seal.key, seal.value)
+    fleet.settle()
+    assert_same(follower.follow().snapshot, single.snapshot())
+
+
+def test_the_pieces_of_chunks_that_are_gone_leave_the_topic(tmp_path, monkeypatch):
+    monkeypatch.setattr(entries, "RECORD_BYTES", 1_000)
+    monkeypatch.setattr(panes, "_MOST_CHUNKS", 2)
+    single, fleet = begun(tmp_path, monkeypatch)
+    follower = View(fleet, tmp_path / "follower")
+    for step in range(3, 26):
+        advance(step, single, fleet)
+        fleet.round()
+    fleet.settle()
+    assert_same(follower.follow().snapshot, single.snapshot())
+    fleet.compact()
+    kept = [
+        entries.read_piece(record.value).data or b""
+        for record in fleet.sums[VALUES].records
+        if entries.read_address(record.key).key.kind == panes.CHUNK
+    ]
+    shelf = stored(fleet.leader)
+    assert shelf[panes.SPAN]
+    assert sum(map(len, kept)) == sum(len(entry.data) for entry in shelf[panes.CHUNK])

@@ -114,7 +114,7 @@ class WholeChunks:
 
 
 def log_of(*values):
-    pieces = [record[1:] for value in values for record in entries.records(*value)]
+    pieces = [record[1:] for value in values for record in entries.records(entries.Value(*value))]
     return [Record(offset, *piece) for offset, piece in enumerate(pieces)]
 
 

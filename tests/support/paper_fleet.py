@@ -138,7 +138,8 @@ class View:
 
     def follow(self):
         self.read()
-        self.merged.adopt()
+        if not self.merged.adopt():
+            return None
         outcome = self.verdicts.follow()
         self.merged.commit()
         return outcome
@@ -235,10 +236,13 @@ class PaperFleet:
         view.follow()
         self.restart_forwarders()
 
-    def round(self):
+    def publish_changes(self):
         self.forward()
         for number in range(PARTITIONS):
             self.own(number)
+
+    def round(self):
+        self.publish_changes()
         return self.lead()
 
     def settle(self):
@@ -247,7 +251,7 @@ class PaperFleet:
 
     def publish(self, values):
         for value in values:
-            for partition, key, piece in entries.records(*value):
+            for partition, key, piece in entries.records(entries.Value(*value)):
                 self.sums[partition].append(key, piece)
 
     def compact(self):

@@ -4,7 +4,8 @@ import numpy as np
 
 from monitor.events import Decoded
 from monitor.times import DAY, HOUR, iso
-from tests.support.simulation import TASK, events
+from tests.support.paper_fleet import PaperFleet
+from tests.support.simulation import TASK, Simulation, events
 
 BEGAN = 20_000 * DAY
 STEP = 12 * HOUR
@@ -61,6 +62,16 @@ def advance(step, single, fleet=None):
     single.evaluate()
     if fleet:
         fleet.now = now
+
+
+def begun(tmp_path, monkeypatch, steps=3, **settings):
+    """A single replica and a fleet that have both counted the first steps."""
+    single = Simulation(tmp_path / "single", BEGAN, **task(**settings))
+    fleet = PaperFleet(tmp_path, single.config, BEGAN, monkeypatch)
+    for step in range(steps):
+        advance(step, single, fleet)
+    fleet.settle()
+    return single, fleet
 
 
 def assert_same(snapshot, wanted):
